@@ -1,0 +1,4 @@
+# @package _global_
+model:
+  name: logreg
+loss: cross_entropy

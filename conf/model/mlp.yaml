@@ -1,0 +1,4 @@
+name: mlp
+hidden: 128  # a number sizes both hidden layers; a list sizes each
+activation: sigmoid
+_target_: null  # your own nn.Module, as module.Class

@@ -1,0 +1,4 @@
+name: sgd
+lr: 0.3
+momentum: 0.9
+weight_decay: 0.0

@@ -1,0 +1,2 @@
+name: linear
+warmup: 0.05  # share of all steps

@@ -1,0 +1,62 @@
+defaults:
+  - _self_
+  - data: mnist
+  - model: mlp
+  - optimizer: adamw
+  - schedule: linear
+  - logger: none
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0  # sets weights, shuffles and augmentation, never the split
+loss: bce  # bce, cross_entropy or mse
+resume: null  # a folder to continue
+test: true  # score the best checkpoint on the test set at the end
+
+data:
+  root: null  # $SIGMOIDLAB_DATA, else the user's cache folder
+  mirrors: null
+  batch_size: 128
+  fold: null
+  folds: 5
+
+early_stopping:
+  patience: null  # validations without a new best; null never stops
+
+trainer:
+  max_epochs: 10
+  max_steps: -1
+  accelerator: auto
+  devices: 1
+  precision: 32-true
+  gradient_clip_val: null
+  limit_train_batches: 1.0
+  check_val_every_n_epoch: 1
+  log_every_n_steps: 50
+  enable_progress_bar: true
+  threads: auto
+  cuda_graph: false
+
+hydra:
+  # Microseconds keep apart two runs that start in the same second.
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  # Hydra would write .hydra/ over an earlier run's. We write it once the folder is known to be free.
+  output_subdir: null
+  job:
+    name: train
+    chdir: false
+  help:
+    template: |
+      Train a network. Change any setting below with key=value:
+
+        python train.py model.hidden=64 optimizer.lr=0.003
+        python train.py data=mnist_5k model=logreg
+        python train.py resume=outputs/FOLDER
+
+      `sigmoidlab train` is the same program. --hydra-help lists Hydra's own flags.
+
+      == Choices (group=option) ==
+      $APP_CONFIG_GROUPS
+      == Settings ==
+      $CONFIG

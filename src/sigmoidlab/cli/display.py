@@ -1,0 +1,64 @@
+"""Tables and closing lines for the terminal."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from sigmoidlab.runs.folder import Run
+
+_METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, column in enumerate(table.columns):
+        column.justify, column.overflow = "right" if index else "left", "fold"
+    for row in rows:
+        table.add_row(*map(str, row))
+    # Users' names stay text, and a log file gets whole lines.
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400).print(
+        table
+    )
+
+
+def print_scores(heading: str, scores: dict[str, dict[str, Any]]) -> None:
+    names = [name for name in _METRICS if name in next(iter(scores.values()))]
+    rows = [[label, *(show_metric(name, values[name]) for name in names)] for label, values in scores.items()]
+    print_table([heading, *names], rows)
+
+
+def show_metric(name: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.4g}" if name == "loss" else f"{value:.4f}" if name == "auc" else f"{value:.2%}"
+
+
+def print_run(run: Run) -> None:
+    results = run.results
+    if scores := {part: results[part] for part in ("val", "test") if results.get(part)}:
+        print_scores(f"best: epoch {results['best_epoch']} of {results['epochs']}", scores)
+    if results["data"]["name"] == "mnist_5k":
+        print("Data:         the 5,000-digit sample, not full MNIST; scored on its own 500 held-out digits")
+    print(f"Trained in:   {results['seconds']['fit']:.1f} s")
+    print_folder(run.folder)
+
+
+def print_folder(folder: Path) -> None:
+    print(f"Folder:       {short(folder)}")
+    print(f"TensorBoard:  {shlex.join(['tensorboard', '--logdir', short(folder)])}")
+
+
+def short(folder: Path) -> str:
+    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+
+def command_line(overrides: Sequence[str]) -> str:
+    """The training command as the user starts it."""
+    program = ["python", sys.argv[0]] if sys.argv[0].endswith(".py") else ["sigmoidlab", "train"]
+    return shlex.join([*program, *overrides])

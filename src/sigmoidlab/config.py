@@ -1,0 +1,66 @@
+"""The edge between Hydra and the rest: composed configs leave here as plain values."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.runs.folder import Job
+from sigmoidlab.settings import Config, flatten, unknown_setting
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries conf/ inside the package; a checkout has it at the top.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+
+def plain(node: Any, resolve: bool = True) -> Any:
+    return OmegaConf.to_container(node, resolve=resolve, enum_to_str=True, throw_on_missing=resolve)
+
+
+def job_config(config: DictConfig) -> Config:
+    """The settings to store: resolved, and with paths that hold in any working folder."""
+    values = plain(config)
+    values.pop("resume", None)
+    data = values.get("data")
+    if isinstance(data, dict) and isinstance(data.get("root"), str):
+        data["root"] = str(Path(data["root"]).expanduser().absolute())
+    return values
+
+
+def current_job(config: DictConfig) -> Job:
+    hydra = plain(HydraConfig.get(), resolve=False)
+    return Job(job_config(config), hydra["overrides"]["task"], hydra)
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
+    """Turns Hydra's complaints about a command line into a `UserError`."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        message = str(error).strip()
+        if mistyped := re.match(r"Could not override '(.+?)'", message):
+            raise _unknown(mistyped[1], error.__cause__) from None
+        lines = message.split("\nConfig search path:")[0].split("\n    full_key:")[0].strip()
+        raise UserError(f"{lines}\n--help lists the settings.") from None
+
+
+def _unknown(key: str, cause: BaseException | None) -> UserError:
+    """The choices made, such as `model=logreg`, decide which keys exist."""
+    node = getattr(cause, "parent_node", None)
+    known = [name for name, _ in flatten(plain(node._get_root(), resolve=False))] if node is not None else []
+    error = unknown_setting(key, [*known, *(name.split(".")[0] for name in known)])
+    return (
+        UserError(f"{error} To add an argument for your own class, write +{key}=") if _is_open(key) else error
+    )
+
+
+def _is_open(key: str) -> bool:
+    return key.startswith("logger.") or (key.startswith("model.") and key != "model.hidden")

@@ -1,0 +1,13 @@
+"""The two ways in which a command ends early without a traceback."""
+
+
+class UserError(Exception):
+    """Bad input. The message names the cause and the remedy."""
+
+
+class Stopped(BaseException):
+    """Ctrl-C or SIGTERM. Not a KeyboardInterrupt, which Lightning would turn into its own exit."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number

@@ -1,0 +1,24 @@
+"""Activation functions σ, each with its derivative written in terms of its output A = σ(Z)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sigmoidlab.nets.kernels import sigmoid_
+
+
+class Activation(NamedTuple):
+    apply_: Callable[[Tensor], Tensor]  # Z -> A, in place
+    times_slope: Callable[[Tensor, Tensor], Tensor]  # (∂C/∂A, A) -> ∂C/∂A ⊙ σ'(Z)
+    gain: float  # widens the first weights of a layer that both reads and feeds this activation
+
+
+ACTIVATIONS = {
+    # σ' = A (1 − A), in one pass. Its peak of 1/4 is what the gain makes up for.
+    "sigmoid": Activation(sigmoid_, torch.ops.aten.sigmoid_backward.default, gain=4.0),
+    "tanh": Activation(Tensor.tanh_, lambda error, a: error * (1 - a * a), gain=1.0),
+    "relu": Activation(Tensor.relu_, lambda error, a: error * a.sign(), gain=2**0.5),
+    "identity": Activation(lambda z: z, lambda error, a: error, gain=1.0),
+}

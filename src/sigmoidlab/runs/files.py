@@ -1,0 +1,64 @@
+"""Writing files so that neither a crash nor a second process can damage them."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sigmoidlab.errors import UserError
+
+FORMAT = 1
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    """Readers see the old file or the new one, whole. The draft lies beside it, so that this is a rename."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    # One line for each key keeps matrices readable, and json's C encoder in use.
+    lines = [f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in content.items()]
+    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return check_format(json.loads(path.read_bytes()), path)
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+
+
+def check_format(content: Any, path: Path) -> dict[str, Any]:
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise UserError(f"{path} was not written by sigmoidlab. Name a folder that a run left.")
+    if content["format"] > FORMAT:
+        raise UserError(f"{path} has format {content['format']}, newer than {FORMAT}. Upgrade sigmoidlab.")
+    return content
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Holds `folder` for one writer. The system frees the lock when a process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another process is training in {folder}. Wait for it, or stop it.") from None
+    try:
+        for draft in folder.glob(".*.draft"):
+            draft.unlink()
+        yield
+    finally:
+        lock.release()

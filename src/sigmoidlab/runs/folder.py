@@ -1,0 +1,93 @@
+"""A run's folder: its config and its results."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.runs.files import read_json, write_atomically
+from sigmoidlab.settings import Config, Settings, parse
+
+Results = dict[str, Any]
+
+_SIGNS_OF_USE = (".hydra/config.yaml", "results.json", "metrics.csv", "best.ckpt", "last.ckpt", "sweep.json")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What Hydra composed for one run, as plain values."""
+
+    config: Config
+    overrides: list[str]
+    hydra: Config
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.folder / ".hydra" / "config.yaml"
+
+    @property
+    def results_file(self) -> Path:
+        return self.folder / "results.json"
+
+    @property
+    def best_checkpoint(self) -> Path:
+        return self.folder / "best.ckpt"
+
+    @property
+    def last_checkpoint(self) -> Path:
+        return self.folder / "last.ckpt"
+
+    @property
+    def results(self) -> Results:
+        """The content of results.json; empty before the run has started."""
+        return read_json(self.results_file) if self.results_file.exists() else {}
+
+    def create(self, job: Job) -> None:
+        self.config_file.parent.mkdir(parents=True, exist_ok=True)
+        # config.yaml comes last: once it is there, the run can be resumed.
+        files = {"hydra": {"hydra": job.hydra}, "overrides": job.overrides, "config": job.config}
+        for name, content in files.items():
+            text = yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False, encoding="utf-8")
+            write_atomically(self.config_file.with_stem(name), text)
+
+    def read_config(self) -> Config:
+        """Read as plain YAML: a stored `${...}` stays text."""
+        if not self.config_file.is_file():
+            raise UserError(f"There is no run in {self.folder}. Name a folder that training left.")
+        try:
+            config = yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader)
+        except yaml.YAMLError:
+            config = None
+        if not isinstance(config, dict):
+            raise UserError(f"{self.config_file} is damaged. Restore it from a copy.")
+        return config
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run and the settings that it trains with."""
+
+    run: Run
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path, placement: Config | None = None) -> "Trial":
+        """`placement` replaces stored settings, by dotted key, that say where to train rather than what."""
+        run = Run(folder)
+        config = run.read_config()
+        for key, value in (placement or {}).items():
+            section, name = key.split(".")
+            config.setdefault(section, {})[name] = value
+        return cls(run, parse(config))
+
+
+def check_unused(folder: Path) -> None:
+    if any((folder / name).exists() for name in _SIGNS_OF_USE):
+        raise UserError(f"{folder} already holds a run. Choose another folder, or give resume={folder}")

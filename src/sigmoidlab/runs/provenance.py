@@ -1,0 +1,26 @@
+"""Which code produced a result."""
+
+import platform
+import subprocess
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+_PACKAGES = ("sigmoidlab", "torch", "lightning", "torchmetrics", "hydra-core", "numpy")
+
+
+@cache
+def provenance() -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    return {"versions": versions, "git_commit": _git_commit()}
+
+
+def _git_commit() -> str | None:
+    """The commit of the checkout that this file lies in, ending in -dirty if it has changes."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        answer = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    except OSError:
+        return None
+    return answer.stdout.strip() or None

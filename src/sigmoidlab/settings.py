@@ -1,0 +1,199 @@
+"""A run's config as typed, checked values. Imports nothing heavy, so that a mistake is reported at once."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from typing import Any, NamedTuple, TypeVar
+
+from sigmoidlab.errors import UserError
+
+Config = dict[str, Any]
+Section = TypeVar("Section")
+
+
+class Rule(NamedTuple):
+    wanted: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(f"{self.wanted} or {other.wanted}", lambda v: self.accepts(v) or other.accepts(v))
+
+
+def one_of(*choices: Any) -> Rule:
+    wanted = ", ".join("null" if choice is None else str(choice) for choice in choices)
+    return Rule(wanted, lambda v: any(type(v) is type(choice) and v == choice for choice in choices))
+
+
+def list_of(rule: Rule, wanted: str, length: int | None = None) -> Rule:
+    return Rule(wanted, lambda v: type(v) is tuple and length in (None, len(v)) and all(map(rule.accepts, v)))
+
+
+def number(wanted: str, accepts: Callable[[float], bool]) -> Rule:
+    return Rule(wanted, lambda v: type(v) in (int, float) and math.isfinite(v) and accepts(v))
+
+
+NULL = one_of(None)
+FLAG = Rule("true or false", lambda v: type(v) is bool)
+TEXT = Rule("text", lambda v: type(v) is str and v != "")
+COUNT = Rule("a whole number above 0", lambda v: type(v) is int and v > 0)
+INDEX = Rule("a whole number from 0", lambda v: type(v) is int and v >= 0)
+POSITIVE = number("a number above 0", lambda v: v > 0)
+NOT_NEGATIVE = number("a number from 0", lambda v: v >= 0)
+BELOW_ONE = number("a number from 0 to below 1", lambda v: 0 <= v < 1)
+SHARE = number("a share of at most 1.0", lambda v: 0 < v <= 1)
+
+
+def setting(rule: Rule, default: Any = None) -> Any:
+    """A checked field. `default` serves a config that lacks the key; users' defaults are in conf/."""
+    return field(default=default, metadata={"rule": rule})
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str = setting(one_of("mnist", "mnist_5k"))
+    root: str | None = setting(TEXT | NULL)
+    mirrors: str | tuple[str, ...] | None = setting(
+        Rule("a URL", TEXT.accepts) | list_of(TEXT, "a list") | NULL
+    )
+    batch_size: int = setting(COUNT)
+    fold: int | None = setting(INDEX | NULL)
+    folds: int = setting(Rule("a whole number above 1", lambda v: type(v) is int and v > 1))
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str = setting(one_of("mlp", "logreg"))
+    hidden: int | tuple[int, ...] = setting(COUNT | list_of(COUNT, "a list of them"), ())
+    activation: str = setting(one_of("sigmoid", "tanh", "relu", "identity"), "sigmoid")
+
+    @property
+    def hidden_sizes(self) -> tuple[int, ...]:
+        return (self.hidden, self.hidden) if isinstance(self.hidden, int) else self.hidden
+
+
+@dataclass(frozen=True)
+class Target:
+    """A class that the config names by `_target_`, with the keys beside it."""
+
+    path: str
+    arguments: Config
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    name: str = setting(one_of("adamw", "sgd"))
+    lr: float = setting(POSITIVE)
+    weight_decay: float = setting(NOT_NEGATIVE, 0.0)
+    momentum: float = setting(BELOW_ONE, 0.0)
+    betas: tuple[float, float] = setting(list_of(BELOW_ONE, "two numbers from 0 to below 1", 2), (0.9, 0.99))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str = setting(one_of("linear", "cosine", "constant"))
+    warmup: float = setting(BELOW_ONE, 0.0)
+
+
+@dataclass(frozen=True)
+class EarlyStopping:
+    patience: int | None = setting(COUNT | NULL)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    max_epochs: int = setting(COUNT)
+    max_steps: int = setting(COUNT | one_of(-1))
+    accelerator: str = setting(one_of("auto", "cpu", "gpu", "cuda"))
+    devices: int | tuple[int] = setting(one_of(1) | list_of(INDEX, "one GPU's index, like [2]", 1))
+    precision: str | int = setting(one_of("32-true", "64-true", 32, 64))
+    gradient_clip_val: float | None = setting(NOT_NEGATIVE | NULL)
+    limit_train_batches: int | float = setting(COUNT | SHARE)
+    check_val_every_n_epoch: int = setting(COUNT)
+    log_every_n_steps: int = setting(COUNT)
+    enable_progress_bar: bool = setting(FLAG)
+    threads: int | str = setting(COUNT | one_of("auto"))
+    cuda_graph: bool = setting(FLAG)
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config = field(compare=False, repr=False)  # as written, for storing and showing
+    data: Data
+    model: Model | Target
+    optimizer: Optimizer
+    schedule: Schedule
+    early_stopping: EarlyStopping
+    trainer: Trainer
+    logger: Target | None
+    seed: int = setting(INDEX)
+    loss: str = setting(one_of("bce", "cross_entropy", "mse"))
+    test: bool = setting(FLAG)
+
+
+def parse(config: Config) -> Settings:
+    rest = dict(config)
+
+    def section(name: str) -> Config:
+        values = rest.pop(name, None)
+        if not isinstance(values, dict):
+            raise UserError(f"{name} must be a group of settings, not {values!r}. See --help.")
+        return dict(values)
+
+    model = section("model")
+    parts = {
+        "data": checked(Data, "data.", section("data")),
+        "model": _target("model", model) or checked(Model, "model.", model),
+        "optimizer": checked(Optimizer, "optimizer.", section("optimizer")),
+        "schedule": checked(Schedule, "schedule.", section("schedule")),
+        "early_stopping": checked(EarlyStopping, "early_stopping.", section("early_stopping")),
+        "trainer": checked(Trainer, "trainer.", section("trainer")),
+        "logger": _target("logger", section("logger")),
+    }
+    settings = checked(Settings, "", rest, config=config, **parts)
+    _check_together(settings)
+    return settings
+
+
+def checked(kind: Callable[..., Section], prefix: str, values: Config, **parts: Any) -> Section:
+    """Builds the dataclass `kind` from `values`, each of which must pass its field's rule."""
+    known = {f.name: f for f in fields(kind) if "rule" in f.metadata}  # type: ignore[arg-type]
+    for key in values.keys() - known.keys():
+        raise unknown_setting(f"{prefix}{key}", [prefix + name for name in known])
+    for name, spec in known.items():
+        value = values.get(name, spec.default)
+        parts[name] = tuple(value) if isinstance(value, list) else value
+        if not spec.metadata["rule"].accepts(parts[name]):
+            raise UserError(f"{prefix}{name}={value} is not allowed. Give {spec.metadata['rule'].wanted}.")
+    return kind(**parts)
+
+
+def unknown_setting(key: str, known: list[str]) -> UserError:
+    close = get_close_matches(key, known, n=1, cutoff=0.8)
+    remedy = f"Did you mean {close[0]}?" if close else "--help lists the settings."
+    return UserError(f"{key} is not a setting that this run supports. {remedy}")
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields each setting under the dotted key that overrides it."""
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _target(name: str, values: Config) -> Target | None:
+    path = values.pop("_target_", None)
+    if path is not None and not (TEXT.accepts(path) and "." in path):
+        raise UserError(f"{name}._target_={path} is not allowed. Give a class as module.Class.")
+    return Target(path, values) if path else None
+
+
+def _check_together(settings: Settings) -> None:
+    data, optimizer = settings.data, settings.optimizer
+    if data.fold is not None and data.fold >= data.folds:
+        raise UserError(f"data.fold={data.fold} is past the last of {data.folds} folds. Raise data.folds.")
+    foreign = {"adamw": "momentum", "sgd": "betas"}[optimizer.name]
+    if foreign in settings.config["optimizer"]:
+        raise UserError(f"optimizer={optimizer.name} has no {foreign}. Remove optimizer.{foreign}.")

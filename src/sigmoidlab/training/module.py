@@ -1,0 +1,136 @@
+"""The one LightningModule: a stack of trials that advance together.
+
+Lightning's cost for each batch is that of a whole step here, so its "batch" is a block of minibatches.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+
+from sigmoidlab.data.dataset import Dataset
+from sigmoidlab.data.feed import Feed, Stream, epoch_seed
+from sigmoidlab.errors import UserError
+from sigmoidlab.nets.build import build_network
+from sigmoidlab.nets.losses import LOSSES
+from sigmoidlab.runs.checkpoints import Checkpoint, copied
+from sigmoidlab.settings import Settings, Target
+from sigmoidlab.training.device import choose_dtype
+from sigmoidlab.training.metrics import Scores, score
+from sigmoidlab.training.optimizers import clip_, make_optimizer, rate_factor
+from sigmoidlab.training.replay import Replay
+
+_SCORED_AT_ONCE = 256  # small enough to stay in a core's cache
+
+
+class Block(NamedTuple):
+    """What a block of minibatches leaves for the log."""
+
+    step: int  # steps taken since the run began
+    samples: int
+    factor: float  # of the learning rate, at the last step
+    sums: Tensor  # [2, trials]: the loss and the right answers
+
+
+class StackModule(LightningModule):
+    def __init__(self, trials: Sequence[Settings], dataset: Dataset, device: torch.device) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.trials = trials
+        self.shared = shared = trials[0]  # speaks for the settings in which stack-mates cannot differ
+        self.classes = dataset.classes
+        self.loss = LOSSES[shared.loss]
+        dtype = choose_dtype(shared.trainer)
+        self.feed = Feed(dataset, [Stream(t.seed, t.data.fold, t.data.folds) for t in trials], device, dtype)
+        self.network = build_network(shared.model, dataset.shape, len(self.classes), [t.seed for t in trials])
+        self.network.to(device, dtype)
+        self.epoch_steps, self.total_steps = count_steps(shared, len(self.feed.splits[0].train))
+        self.resumed: Sequence[Checkpoint] = ()
+        self.blocks: list[Block] = []
+        self.val_scores: list[Scores | None] = []
+
+    def configure_optimizers(self) -> None:
+        """Lightning is given none: a torch optimizer has no rate for each slice of a tensor."""
+        parameters = self.network.stacked_parameters()
+        self.optimizer = make_optimizer(parameters, [trial.optimizer for trial in self.trials])
+        for trial, checkpoint in enumerate(self.resumed):
+            self.network.load_weights(trial, checkpoint["state_dict"])
+            self.optimizer.load_state(trial, checkpoint["optimizer"])
+        self.take_step: Callable[..., Tensor] = self.step
+        if self.shared.trainer.cuda_graph:
+            self.take_step = Replay(self.step, [*parameters, *self.optimizer.state.values()])
+
+    def train_dataloader(self) -> range:
+        """The first minibatch of each block."""
+        return range(0, self.epoch_steps, self.shared.trainer.log_every_n_steps)
+
+    def on_train_epoch_start(self) -> None:
+        self.start_epoch(self.current_epoch)
+
+    def start_epoch(self, epoch: int) -> None:
+        self.first_step = epoch * self.epoch_steps
+        steps = range(self.first_step, min(self.first_step + self.epoch_steps, self.total_steps))
+        self.factors = [rate_factor(self.shared.schedule, step, self.total_steps) for step in steps]
+        self.resident_factors = torch.tensor(self.factors, dtype=self.feed.dtype, device=self.feed.device)
+        self.order = self.feed.shuffled(epoch)[:, : len(steps) * self.shared.data.batch_size]
+        self.blocks, self.val_scores = [], []
+        if isinstance(self.shared.model, Target):
+            torch.manual_seed(epoch_seed(self.shared.seed, epoch))  # for its dropout
+
+    @torch.no_grad()
+    def training_step(self, start: int) -> None:
+        """Nothing here waits for the device."""
+        size = self.shared.data.batch_size
+        stop = min(start + self.shared.trainer.log_every_n_steps, len(self.factors))
+        if start >= stop:  # max_steps has cut this epoch short
+            return
+        rows = self.order[:, start * size : stop * size]
+        y = self.feed.targets(rows)
+        factors = self.resident_factors[start:stop].unbind()
+        logits = torch.cat(list(map(self.take_step, rows.split(size, 1), y.split(size, 2), factors)), 2)
+        right = logits.max(1).indices == self.feed.labels[rows]
+        sums = torch.stack([self.loss.cost(logits, y).sum(1), right.sum(1, dtype=y.dtype)])
+        self.blocks.append(Block(self.first_step + stop, rows.shape[1], self.factors[stop - 1], sums))
+
+    def step(self, rows: Tensor, y: Tensor, factor: Tensor) -> Tensor:
+        logits, gradients = self.network.backpropagate(self.feed.inputs(rows), y, self.loss)
+        if limit := self.shared.trainer.gradient_clip_val:
+            clip_(gradients, limit)
+        self.optimizer.step(gradients, factor)
+        return logits
+
+    def val_dataloader(self) -> list[str]:
+        return ["val"]
+
+    def validation_step(self, part: str) -> None:
+        self.val_scores = self.score(part)
+
+    @torch.no_grad()
+    def score(self, part: str) -> list[Scores | None]:
+        """Each trial's scores on the `val` or `test` part."""
+        rows = self.feed.rows(part)
+        logits = torch.cat([self.network(self.feed.inputs(r)) for r in rows.split(_SCORED_AT_ONCE, 1)], 2)
+        labels = self.feed.labels[rows].expand(len(logits), -1)
+        return [
+            score(*pair, self.loss, self.classes) for pair in zip(logits.cpu(), labels.cpu(), strict=True)
+        ]
+
+    def weights_of(self, trial: int) -> Checkpoint:
+        return {"state_dict": copied(self.network.weights_of(trial))}
+
+    def optimizer_state_of(self, trial: int) -> Checkpoint:
+        return {"optimizer": copied(self.optimizer.state_of(trial))}
+
+
+def count_steps(settings: Settings, samples: int) -> tuple[int, int]:
+    """The steps in one epoch and in the whole run."""
+    trainer = settings.trainer
+    batches, limit = math.ceil(samples / settings.data.batch_size), trainer.limit_train_batches
+    epoch_steps = min(batches, limit) if isinstance(limit, int) else int(batches * limit)
+    if epoch_steps == 0:
+        raise UserError(f"trainer.limit_train_batches={limit} leaves none of {batches} batches. Raise it.")
+    total = epoch_steps * trainer.max_epochs
+    return epoch_steps, total if trainer.max_steps == -1 else min(total, trainer.max_steps)

@@ -1,0 +1,142 @@
+"""Everything that one trial writes into its folder, in an order that survives a kill at any moment.
+
+An epoch writes its curves, then best.ckpt, then last.ckpt, which is the point of no return: a resumed run
+cuts the curves back to what last.ckpt knows and repeats the rest.
+"""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from lightning.pytorch.loggers import Logger
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from sigmoidlab.runs.files import FORMAT, write_json
+from sigmoidlab.runs.folder import Results, Trial
+from sigmoidlab.runs.logs import METRICS, Logs
+from sigmoidlab.runs.pictures import confusion_picture
+from sigmoidlab.runs.provenance import provenance
+from sigmoidlab.settings import flatten
+from sigmoidlab.targets import instantiate
+from sigmoidlab.training.metrics import Scores, is_at_chance
+
+Points = list[tuple[int, dict[str, Any]]]
+
+
+@dataclass
+class Progress:
+    """How far a run has come. Stored in last.ckpt."""
+
+    epochs: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    best_epoch: int | None = None
+    best: dict[str, Any] | None = None  # validation metrics
+    checks_since_best: int = 0
+    outcome: str | None = None  # finished or diverged
+    log_sizes: list[int] = field(default_factory=list)
+
+
+class Record:
+    def __init__(self, trial: Trial, facts: dict[str, Any]) -> None:
+        """Opens the trial where it left off. `facts` has `data`, `parameters` and `device`."""
+        self.run, self.settings, self.facts = trial.run, trial.settings, facts
+        self.logs = Logs(self.run.folder)
+        self.progress = Progress()
+        self.checkpoint: Checkpoint | None = None
+        if self.run.last_checkpoint.exists() or self.run.results.get("epochs"):
+            self.checkpoint = load_checkpoint(self.run.last_checkpoint)
+            check_same_data(self.checkpoint["data"], facts["data"])
+            self.progress = Progress(**self.checkpoint["progress"])
+            self.logs.rewind(self.progress.log_sizes)
+        else:
+            self.logs.start(self.settings.config)
+
+        self.logger: Logger | None = None
+        if self.settings.logger:
+            self.logger = instantiate(self.settings.logger, Logger, {"save_dir": str(self.run.folder)})
+            self.logger.log_hyperparams(dict(flatten(self.settings.config)))
+        self._write_results("interrupted")
+
+    def log_epoch(self, points: Points, row: dict[str, Any], val: Scores | None) -> None:
+        self.progress.epochs += 1
+        self.progress.steps = points[-1][0]
+        closing = {"epoch": self.progress.epochs} | _tagged("val", val)
+        self.logs.add_row(row | closing | {"step": self.progress.steps})
+        self._log([*points[:-1], (self.progress.steps, points[-1][1] | closing)])
+
+    def keep_if_best(self, val: Scores, weights: Checkpoint) -> None:
+        """The highest validation accuracy is best; the lower loss breaks a tie."""
+        progress, best = self.progress, self.progress.best
+        progress.checks_since_best += 1
+        if best is None or (val["accuracy"], -val["loss"]) > (best["accuracy"], -best["loss"]):
+            progress.best, progress.best_epoch, progress.checks_since_best = summary(val), progress.epochs, 0
+            save_checkpoint(self.run.best_checkpoint, self._header() | weights | {"val": val})
+        elif progress.checks_since_best == self.settings.early_stopping.patience:
+            progress.outcome = "finished"
+
+    def save(self, state: Checkpoint) -> None:
+        self.progress.log_sizes = self.logs.sizes()
+        save_checkpoint(
+            self.run.last_checkpoint, self._header() | state | {"progress": asdict(self.progress)}
+        )
+        self._write_results("interrupted")
+
+    def conclude(self, best: Checkpoint | None, test: Scores | None) -> None:
+        """Writes the final results, given best.ckpt's content and its scores on the test set."""
+        assert self.progress.outcome
+        results: Results = {}
+        if best:
+            results["best_epoch"] = best["epoch"]
+            for part, scores in {"val": best["val"], "test": test}.items():
+                if scores:
+                    self._log([(self.progress.steps, _tagged("best" if part == "val" else part, scores))])
+                    picture = confusion_picture(scores["confusion"], self.facts["data"]["classes"])
+                    self.logs.add_picture(f"confusion/{part}", picture, self.progress.steps)
+                    results[part] = summary(scores)
+                    results[f"{part}_classes"] = scores["classes"]
+                    results[f"{part}_confusion"] = scores["confusion"]
+        if self.progress.outcome == "diverged":
+            results["problem"] = f"The run diverged in epoch {self.progress.epochs}. Lower optimizer.lr."
+        elif best and is_at_chance(best["val"]):
+            results["problem"] = "The network is stuck at chance. Try another optimizer.lr, or more epochs."
+        self._write_results(self.progress.outcome, results)
+
+    def close(self) -> None:
+        if self.logger:
+            self.logger.save()
+            self.logger.finalize("success" if self.progress.outcome == "finished" else "failed")
+
+    def _log(self, points: Points) -> None:
+        self.logs.add_scalars(points)
+        if self.logger:
+            for step, values in points:
+                self.logger.log_metrics({tag: v for tag, v in values.items() if v is not None}, step)
+
+    def _header(self) -> Checkpoint:
+        return {"epoch": self.progress.epochs, "config": self.settings.config, "data": self.facts["data"]}
+
+    def _write_results(self, status: str, final: Results | None = None) -> None:
+        progress = self.progress
+        results = {
+            "format": FORMAT,
+            "status": status,
+            "epochs": progress.epochs,
+            "best_epoch": progress.best_epoch,
+            "seconds": {"fit": progress.seconds},
+            "val": progress.best,
+        }
+        write_json(self.run.results_file, results | self.facts | provenance() | (final or {}))
+
+
+def check_same_data(stored: dict[str, Any], loaded: dict[str, Any]) -> None:
+    if (stored["checksum"], stored["classes"]) != (loaded["checksum"], loaded["classes"]):
+        raise UserError("The data has changed since this run began. Restore it, or start a new run.")
+
+
+def summary(scores: Scores) -> dict[str, Any]:
+    return {name: scores[name] for name in METRICS}
+
+
+def _tagged(part: str, scores: Scores | None) -> dict[str, Any]:
+    return {f"{part}/{name}": value for name, value in summary(scores).items()} if scores else {}
