@@ -1,11 +1,13 @@
 """Tables and closing lines for the terminal."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hydra.core.override_parser.types import Quote, QuotedString
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -56,6 +58,13 @@ def print_folder(folder: Path) -> None:
 
 def short(folder: Path) -> str:
     return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+
+def resume_command(folder: Path) -> str:
+    path = short(folder)
+    if not re.fullmatch(r"[\w./-]*/[\w./-]*", path, re.ASCII):  # Hydra's grammar might read it otherwise
+        path = QuotedString(path, Quote.double).with_quotes()
+    return command_line([f"resume={path}"])
 
 
 def command_line(overrides: Sequence[str]) -> str:

@@ -1,12 +1,10 @@
-"""The `sigmoidlab` command: picks a subcommand, and turns failures into short messages."""
+"""The `sigmoidlab` command. Each subcommand is the module of its name."""
 
 import argparse
-import signal
 import sys
 from importlib import import_module
-from types import FrameType
 
-from sigmoidlab.errors import Stopped, UserError
+from sigmoidlab.cli.exits import short_errors, stop_on_signals
 
 COMMANDS = {
     "train": "train a network",
@@ -21,22 +19,6 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its own --help")
     command = parser.parse_args(arguments[:1]).command
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
-    try:
+    stop_on_signals()
+    with short_errors():
         import_module(f"sigmoidlab.cli.{command}").main(arguments[1:])
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
-        sys.exit(
-            f"Error: {error.strerror or error}{where}. Check the path, its permissions and the free space."
-        )
-    except Stopped as stop:
-        sys.exit(128 + stop.signal_number)
-
-
-def _stop(number: int, frame: FrameType | None) -> None:
-    """Raises wherever the program stands, which is safe because every write survives even SIGKILL."""
-    raise Stopped(number)

@@ -1,14 +1,14 @@
 """Watching training from a terminal."""
 
-import re
 import sys
 from pathlib import Path
+from typing import Self
 
-from hydra.core.override_parser.types import Quote, QuotedString
 from tqdm import tqdm
 
-from sigmoidlab.cli.display import command_line, print_table, short
+from sigmoidlab.cli.display import print_table, resume_command
 from sigmoidlab.cli.startup import import_training
+from sigmoidlab.errors import Stopped
 from sigmoidlab.settings import Settings, Target
 from sigmoidlab.watcher import Start, Watcher
 
@@ -36,19 +36,18 @@ class Terminal(Watcher):
         if self.bar is not None:
             if accuracies:
                 self.bar.set_postfix_str(f"val/accuracy {max(accuracies):.2%}", refresh=False)
-            self.bar.update(min(epochs, self.bar.total - self.bar.n))
+            self.bar.update(min(epochs + 1e-9, self.bar.total - self.bar.n))  # a sum of shares falls short
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self.bar is not None:
             self.bar.close()
-
-    def resume_command(self) -> str | None:
-        if self.folder is None:
-            return None
-        path = short(self.folder)
-        if not re.fullmatch(r"[\w./-]*/[\w./-]*", path, re.ASCII):  # Hydra's grammar would read it otherwise
-            path = QuotedString(path, Quote.double).with_quotes()
-        return command_line([f"resume={path}"])
+        if isinstance(error, Stopped | OSError) and self.folder:
+            print(f"Stopped. Continue with:\n  {resume_command(self.folder)}", file=sys.stderr)
+        elif isinstance(error, Stopped):
+            print("Stopped before training began.", file=sys.stderr)
 
     def _open_bar(self, done: int, total: int, settings: Settings) -> None:
         sys.stdout.flush()
@@ -56,7 +55,7 @@ class Terminal(Watcher):
             self.bar = tqdm(
                 initial=done,
                 total=total,
-                bar_format="{percentage:3.0f}%|{bar:24}| {n:.1f}/{total} epochs [{elapsed}<{remaining}{postfix}]",
+                bar_format="{l_bar}{bar:24}| {n:.1f}/{total} epochs [{elapsed}<{remaining}{postfix}]",
                 mininterval=0.1 if sys.stderr.isatty() else 10,
                 miniters=0,
             )

@@ -6,6 +6,7 @@ Z and the one-hot targets Y are [trials, outputs, samples].
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -19,7 +20,7 @@ class Loss(NamedTuple):
 
 
 def _sigmoid(z: Tensor) -> Tensor:
-    return sigmoid_(z.clone())
+    return sigmoid_(z.clone(memory_format=torch.contiguous_format))
 
 
 LOSSES = {

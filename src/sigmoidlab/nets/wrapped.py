@@ -21,9 +21,8 @@ class Wrapped(Network):
         return self.module(x[0].t().reshape(-1, *self.shape)).t()[None]
 
     def backpropagate(self, x: Tensor, y: Tensor, loss: Loss) -> tuple[Tensor, list[Tensor]]:
-        with torch.enable_grad():
-            logits = self.forward(x)
-            cost = loss.cost(logits, y).mean()
+        logits = self.forward(x)
+        cost = loss.cost(logits, y).mean()
         gradients = torch.autograd.grad(cost, self._trainable(), materialize_grads=True)
         return logits.detach(), [gradient.contiguous().view(1, 1, -1) for gradient in gradients]
 

@@ -1,4 +1,4 @@
-"""Where a stack trains: the device, the number type and the CPU's threads."""
+"""Where a stack trains: the device and the number type."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,10 +7,6 @@ import torch
 
 from sigmoidlab import settings
 from sigmoidlab.errors import UserError
-
-# Below this a step is too short to share: a second thread gains nothing on an idle machine, and
-# loses fivefold when it has to wait for a busy core.
-_THREADED_FROM_MULTIPLICATIONS = 75_000_000
 
 
 def choose_device(trainer: settings.Trainer) -> torch.device:
@@ -35,25 +31,15 @@ def choose_dtype(trainer: settings.Trainer) -> torch.dtype:
     return torch.float64 if trainer.precision in ("64-true", 64) else torch.float32
 
 
-def choose_threads(run: settings.Settings, parameters: int) -> int:
-    if isinstance(run.trainer.threads, int):
-        return run.trainer.threads
-    small = parameters * run.data.batch_size < _THREADED_FROM_MULTIPLICATIONS
-    return 1 if small and isinstance(run.model, settings.Model) else torch.get_num_threads()
-
-
 def device_name(device: torch.device) -> str:
     return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "cpu"
 
 
 @contextmanager
-def cpu_tuned(threads: int) -> Iterator[None]:
-    """Also flushes denormal numbers, which saturated sigmoids produce and CPUs are slow at."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
+def flushing_denormals() -> Iterator[None]:
+    """Saturated sigmoids produce numbers near 1e-40, on which CPUs are slow."""
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_num_threads(before)

@@ -15,6 +15,7 @@ from sigmoidlab.data.dataset import Dataset
 from sigmoidlab.data.feed import Feed, Stream, epoch_seed
 from sigmoidlab.errors import UserError
 from sigmoidlab.nets.build import build_network
+from sigmoidlab.nets.dense import Dense
 from sigmoidlab.nets.losses import LOSSES
 from sigmoidlab.runs.checkpoints import Checkpoint, copied
 from sigmoidlab.settings import Settings, Target
@@ -22,6 +23,7 @@ from sigmoidlab.training.device import choose_dtype
 from sigmoidlab.training.metrics import Scores, score
 from sigmoidlab.training.optimizers import clip_, make_optimizer, rate_factor
 from sigmoidlab.training.replay import Replay
+from sigmoidlab.training.threads import Pacer, thread_counts
 
 _SCORED_AT_ONCE = 256  # small enough to stay in a core's cache
 
@@ -48,6 +50,8 @@ class StackModule(LightningModule):
         self.network = build_network(shared.model, dataset.shape, len(self.classes), [t.seed for t in trials])
         self.network.to(device, dtype)
         self.epoch_steps, self.total_steps = count_steps(shared, len(self.feed.splits[0].train))
+        self.parameter_count = sum(count for _, count in self.network.layers())
+        self.threads = thread_counts(shared, self.parameter_count) if device.type == "cpu" else (1, 1)
         self.resumed: Sequence[Checkpoint] = ()
         self.blocks: list[Block] = []
         self.val_scores: list[Scores | None] = []
@@ -62,6 +66,14 @@ class StackModule(LightningModule):
         self.take_step: Callable[..., Tensor] = self.step
         if self.shared.trainer.cuda_graph:
             self.take_step = Replay(self.step, [*parameters, *self.optimizer.state.values()])
+
+        self.pacer = Pacer(*self.threads, self._probe)
+
+    def _probe(self) -> list[Tensor]:
+        """The gradients of a full minibatch and of the last, shorter one."""
+        batches = self.feed.shuffled(0).split(self.shared.data.batch_size, 1)
+        pairs = [(self.feed.inputs(rows), self.feed.targets(rows)) for rows in (batches[0], batches[-1])]
+        return [gradient for x, y in pairs for gradient in self.network.backpropagate(x, y, self.loss)[1]]
 
     def train_dataloader(self) -> range:
         """The first minibatch of each block."""
@@ -80,7 +92,6 @@ class StackModule(LightningModule):
         if isinstance(self.shared.model, Target):
             torch.manual_seed(epoch_seed(self.shared.seed, epoch))  # for its dropout
 
-    @torch.no_grad()
     def training_step(self, start: int) -> None:
         """Nothing here waits for the device."""
         size = self.shared.data.batch_size
@@ -90,7 +101,8 @@ class StackModule(LightningModule):
         rows = self.order[:, start * size : stop * size]
         y = self.feed.targets(rows)
         factors = self.resident_factors[start:stop].unbind()
-        logits = torch.cat(list(map(self.take_step, rows.split(size, 1), y.split(size, 2), factors)), 2)
+        with self.pacer.block(stop - start), torch.inference_mode(isinstance(self.network, Dense)):
+            logits = torch.cat(list(map(self.take_step, rows.split(size, 1), y.split(size, 2), factors)), 2)
         right = logits.max(1).indices == self.feed.labels[rows]
         sums = torch.stack([self.loss.cost(logits, y).sum(1), right.sum(1, dtype=y.dtype)])
         self.blocks.append(Block(self.first_step + stop, rows.shape[1], self.factors[stop - 1], sums))

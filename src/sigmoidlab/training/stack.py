@@ -14,10 +14,11 @@ from sigmoidlab.data.dataset import Dataset
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Trial
-from sigmoidlab.training.device import choose_threads, cpu_tuned, device_name
+from sigmoidlab.training.device import device_name, flushing_denormals
 from sigmoidlab.training.module import StackModule
 from sigmoidlab.training.record import Record
 from sigmoidlab.training.recorder import OnProgress, Recorder
+from sigmoidlab.training.threads import using_threads
 
 
 def train_stack(
@@ -29,7 +30,7 @@ def train_stack(
             held.enter_context(locked(trial.run.folder))
         module = StackModule([trials[0].settings], dataset, device)
         facts = describe(module, dataset)
-        held.enter_context(cpu_tuned(choose_threads(module.shared, facts["parameters"])))
+        held.enter_context(flushing_denormals())
         records = [Record(trial, facts) for trial in trials]
         for record in records:
             held.callback(record.close)
@@ -45,7 +46,7 @@ def train_stack(
 
 def describe(module: StackModule, dataset: Dataset) -> dict[str, Any]:
     return {
-        "parameters": sum(count for _, count in module.network.layers()),
+        "parameters": module.parameter_count,
         "device": device_name(module.feed.device),
         "data": dataset.describe(),
     }
@@ -57,7 +58,7 @@ def _fit(records: Sequence[Record], dataset: Dataset, device: torch.device, on_p
     if epochs_done:
         module.resumed = [load_checkpoint(record.run.last_checkpoint) for record in records]
     recorder = Recorder(module, records, on_progress)
-    with _quiet_lightning():
+    with _quiet_lightning(), using_threads(module.threads[0]):
         trainer = Trainer(
             accelerator=device.type,
             devices=[device.index] if device.type == "cuda" else 1,
@@ -72,8 +73,8 @@ def _fit(records: Sequence[Record], dataset: Dataset, device: torch.device, on_p
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        counted = trainer.fit_loop.epoch_progress.current
-        counted.processed = counted.completed = epochs_done
+        counted = dict.fromkeys(("ready", "started", "processed", "completed"), epochs_done)
+        trainer.fit_loop.epoch_progress.current.load_state_dict(counted)
         trainer.fit(module)
     recorder.charge_time()
 
@@ -84,7 +85,8 @@ def _conclude(record: Record, dataset: Dataset, device: torch.device) -> None:
     if best and record.settings.test and record.progress.outcome == "finished":
         module = StackModule([record.settings], dataset, device).eval()
         module.network.load_weights(0, best["state_dict"])
-        (test,) = module.score("test")
+        with using_threads(module.threads[0]):
+            (test,) = module.score("test")
     record.conclude(best, test)
 
 

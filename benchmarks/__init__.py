@@ -1,0 +1,1 @@
+"""Timings of sigmoidlab beside its peers: `python -m benchmarks --help`."""

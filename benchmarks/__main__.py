@@ -1,0 +1,16 @@
+import argparse
+
+from benchmarks import single
+
+SUITES = {"epoch": single.epoch, "command": single.command}
+
+parser = argparse.ArgumentParser(
+    "python -m benchmarks", description="Prints Markdown tables. Run nothing else."
+)
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; all by default")
+parser.add_argument("--rounds", type=int, default=3)
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"no suite is called {unknown.pop()}")
+for name in arguments.suites or SUITES:
+    SUITES[name](arguments.rounds)

@@ -1,0 +1,32 @@
+"""How a command ends when it cannot finish: a short message, a status above 0, and no traceback."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from sigmoidlab.errors import Stopped, UserError
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        cause = f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}"
+        sys.exit(f"Error: {cause}. Check the path, its permissions and the free space.")
+    except Stopped as stop:
+        sys.exit(128 + stop.signal_number)
+
+
+def stop_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Raises wherever the program stands, which is safe because every write survives even SIGKILL."""
+    raise Stopped(number)
