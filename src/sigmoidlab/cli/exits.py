@@ -1,5 +1,6 @@
 """How a command ends when it cannot finish: a short message, a status above 0, and no traceback."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -7,6 +8,16 @@ from contextlib import contextmanager
 from types import FrameType
 
 from sigmoidlab.errors import Stopped, UserError
+
+# Taking torch apart costs as long as an epoch. It is skipped where all open files are ours, and closed.
+skip_teardown = False
+
+
+def exit_successfully() -> None:
+    if skip_teardown:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-from sigmoidlab.cli.exits import short_errors, stop_on_signals
+from sigmoidlab.cli.exits import exit_successfully, short_errors, stop_on_signals
 
 COMMANDS = {
     "train": "train a network",
@@ -22,3 +22,4 @@ def main(arguments: list[str] | None = None) -> None:
     stop_on_signals()
     with short_errors():
         import_module(f"sigmoidlab.cli.{command}").main(arguments[1:])
+        exit_successfully()

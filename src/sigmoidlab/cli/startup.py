@@ -10,6 +10,8 @@ from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
+from sigmoidlab.cli import exits
+
 
 def import_training(with_users_code: bool) -> None:
     """Users' own classes get the libraries whole, since they may use any part of them."""
@@ -22,6 +24,8 @@ def import_training(with_users_code: bool) -> None:
     import_module("sigmoidlab.training.single")
     gc.freeze()  # the collector need never visit the modules again
     gc.enable()
+    if not with_users_code:
+        exits.skip_teardown = True
 
 
 @contextmanager

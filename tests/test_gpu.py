@@ -1,0 +1,21 @@
+import pytest
+from helpers import assert_same_weights
+
+pytestmark = pytest.mark.gpu
+EXACT = ("trainer.precision=64-true", "trainer.gradient_clip_val=1")
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+@pytest.mark.parametrize("replay", ["false", "true"])
+def test_the_gpu_follows_the_cpu(train, optimizer, replay):
+    on_cpu = train(*EXACT, f"optimizer={optimizer}")
+    on_gpu = train(
+        *EXACT, f"optimizer={optimizer}", "trainer.accelerator=gpu", f"trainer.cuda_graph={replay}"
+    )
+    assert on_gpu.results["device"].startswith("cuda")
+    assert_same_weights(on_cpu.folder, on_gpu.folder, 1e-8)
+
+
+def test_a_users_module_trains_on_the_gpu(train):
+    run = train("model._target_=own_models.Convolutional", "trainer.accelerator=gpu")
+    assert run.results["test"]["accuracy"] > 0.7

@@ -1,0 +1,204 @@
+import time
+
+import pytest
+import torch
+from helpers import assert_same_weights, checkpoint, curve, events, reference_loss, sequential, table
+from tensorboard.plugins.hparams import metadata
+
+from sigmoidlab import UserError, settings
+from sigmoidlab.data import mnist
+from sigmoidlab.data.feed import Feed, Stream
+from sigmoidlab.nets.dense import Dense
+from sigmoidlab.runs.folder import Trial
+from sigmoidlab.training import optimizers
+from sigmoidlab.training.module import StackModule
+from sigmoidlab.training.threads import Pacer
+
+CPU = torch.device("cpu")
+
+
+def plain_training(model, optimizer, loss, epochs, shape=(784,), clip=None):
+    """The same batches, by autograd and torch.optim, under a 5% warm-up and a linear decay."""
+    dataset = mnist.load_sample()
+    x, labels = torch.from_numpy(dataset.samples).double() / 255, torch.from_numpy(dataset.labels)
+    feed = Feed(dataset, [Stream(0, None, 5)], CPU, torch.float64)
+    total = 32 * epochs
+    warmup = total // 20
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / warmup, (total - step) / (total - warmup))
+    )
+    for epoch in range(epochs):
+        for rows in feed.shuffled(epoch)[0].split(128):
+            optimizer.zero_grad()
+            reference_loss(loss, model(x[rows].view(-1, *shape)), labels[rows]).backward()
+            if clip:
+                torch.nn.utils.clip_grad_norm_(model.parameters(), clip)
+            optimizer.step()
+            schedule.step()
+    return model.state_dict()
+
+
+def adamw(parameters):
+    return torch.optim.AdamW(parameters, 0.01, (0.9, 0.99), weight_decay=0.02)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "loss", "make", "clip"),
+    [
+        ("", "bce", adamw, None),
+        ("trainer.gradient_clip_val=0.1", "cross_entropy", adamw, 0.1),
+        (
+            "optimizer=sgd optimizer.lr=0.2 optimizer.weight_decay=0.01",
+            "mse",
+            lambda parameters: torch.optim.SGD(parameters, 0.2, 0.9, weight_decay=0.01),
+            None,
+        ),
+    ],
+)
+def test_training_follows_a_plain_sequential(train, overrides, loss, make, clip):
+    run = train("model.hidden=[20,12]", "trainer.precision=64-true", f"loss={loss}", *overrides.split())
+    plain = sequential([784, 20, 12, 10]).double()
+    plain.load_state_dict(Dense([784, 20, 12, 10], "sigmoid", [0]).weights_of(0))
+    expected = plain_training(plain, make(plain.parameters()), loss, epochs=2, clip=clip)
+    torch.testing.assert_close(checkpoint(run.folder)["state_dict"], dict(expected), rtol=0, atol=1e-9)
+
+
+def test_a_users_module_follows_torch_optim(train):
+    from own_models import Flat
+
+    run = train("model._target_=own_models.Flat", "model.hidden=12", "trainer.precision=64-true")
+    torch.manual_seed(0)
+    plain = Flat(784, 12, 10).double()
+    expected = plain_training(plain, adamw(plain.parameters()), "bce", epochs=2, shape=(1, 28, 28))
+    torch.testing.assert_close(checkpoint(run.folder)["state_dict"], dict(expected), rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [optimizers.AdamW, optimizers.FusedAdamW])
+def test_each_trial_has_its_own_adamw_settings(kind):
+    torch.manual_seed(0)
+    trials = [
+        settings.Optimizer("adamw", 0.1, 0.0, 0, (0.9, 0.99)),
+        settings.Optimizer("adamw", 0.3, 0.2, 0, (0.5, 0.9)),
+    ]
+    stacked = torch.randn(2, 3, 4, dtype=torch.float64)
+    alone = [w.clone() for w in stacked]
+    ours = kind([stacked], trials)
+    theirs = [
+        torch.optim.AdamW([w], t.lr, t.betas, weight_decay=t.weight_decay)
+        for w, t in zip(alone, trials, strict=True)
+    ]
+    for _ in range(20):
+        gradient = torch.randn_like(stacked)
+        for w, g, optimizer in zip(alone, gradient, theirs, strict=True):
+            w.grad = g.clone()
+            optimizer.step()
+        ours.step([gradient], torch.tensor(1.0))
+    torch.testing.assert_close(stacked, torch.stack(alone), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "accuracy"), [("mlp", 118_282, 0.91), ("logreg", 7_850, 0.87)]
+)
+def test_the_two_models_learn(train, model, parameters, accuracy):
+    results = train(f"model={model}", "trainer.max_epochs=10").results
+    assert (results["status"], results["parameters"]) == ("finished", parameters)
+    assert results["test"]["accuracy"] >= accuracy
+    assert "problem" not in results
+
+
+def test_one_seed_gives_one_result(train):
+    first, again, other = train("seed=3"), train("seed=3", "trainer.threads=1"), train("seed=4")
+    assert_same_weights(first.folder, again.folder)
+    assert table(first.folder / "metrics.csv") == table(again.folder / "metrics.csv")
+    assert first.results["test"] == again.results["test"] != other.results["test"]
+    assert first.results["data"] == other.results["data"]
+
+
+def test_a_run_leaves_curves_pictures_and_hyperparameters(train):
+    run = train("logger=csv", "trainer.log_every_n_steps=20", "optimizer.lr=0.02")
+    rows = table(run.folder / "metrics.csv")
+    assert [(row["epoch"], row["step"]) for row in rows] == [("1", "32"), ("2", "64")]
+    assert [step for step, _ in curve(run.folder, "train/loss")] == [20, 32, 52, 64]
+    assert [value for _, value in curve(run.folder, "val/f1")] == pytest.approx(
+        [float(r["val/f1"]) for r in rows]
+    )
+    assert curve(run.folder, "best/accuracy") == [(64, pytest.approx(run.results["val"]["accuracy"]))]
+    assert events(run.folder).Tags()["images"][-2:] == ["confusion/val", "confusion/test"]
+    content = events(run.folder).PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
+    assert metadata.parse_session_start_info_plugin_data(content).hparams["optimizer.lr"].number_value == 0.02
+    (extra,) = run.folder.glob("lightning_logs/*/metrics.csv")
+    assert float(table(extra)[-1]["test/accuracy"]) == run.results["test"]["accuracy"]
+    assert {"versions", "git_commit", "device", "seconds"} <= run.results.keys()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "steps", "validated"),
+    [
+        ("trainer.max_steps=40 trainer.log_every_n_steps=5", [32, 40], [32, 40]),
+        ("trainer.limit_train_batches=5", [5, 10, 15], [5, 10, 15]),
+        ("trainer.limit_train_batches=0.25", [8, 16, 24], [8, 16, 24]),
+        ("trainer.check_val_every_n_epoch=2", [32, 64, 96], [64, 96]),
+    ],
+)
+def test_trainer_options_count_minibatches(train, overrides, steps, validated):
+    run = train("model=logreg", "trainer.max_epochs=3", *overrides.split())
+    assert [int(row["step"]) for row in table(run.folder / "metrics.csv")] == steps
+    assert checkpoint(run.folder)["optimizer"]["steps"] == steps[-1]
+    assert [step for step, _ in curve(run.folder, "val/loss")] == validated
+
+
+def test_early_stopping_waits_for_its_patience(train):
+    results = train("trainer.max_epochs=50", "early_stopping.patience=2", "schedule=constant").results
+    assert results["status"] == "finished"
+    assert results["epochs"] == results["best_epoch"] + 2 < 50
+
+
+def test_divergence_and_chance_are_reported(train):
+    diverged = train("optimizer.lr=1e6").results
+    assert (diverged["status"], diverged["epochs"], "test" in diverged) == ("diverged", 1, False)
+    assert "stuck at chance" in train("optimizer.lr=1e-12").results["problem"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("model._target_=own_models.Missing", "cannot be imported"),
+        ("model._target_=os.getcwd", "not a subclass of Module"),
+        ("model._target_=own_models.TooFewOutputs", r"returned \[2, 3\]"),
+        ("model._target_=own_models.Convolutional model.hidden=64", "hidden"),
+    ],
+)
+def test_a_wrong_module_is_named_before_anything_is_written(train, tmp_path, overrides, message):
+    with pytest.raises(UserError, match=message):
+        train(*overrides.split())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("overrides", ["trainer.gradient_clip_val=1", "optimizer=sgd"])
+def test_a_block_never_waits_for_the_device(train, overrides):
+    """A tensor on the meta device has no values, so any attempt to read one raises."""
+    stored = Trial.open(train(overrides, "trainer.max_steps=9").folder).settings
+    module = StackModule([stored, stored], mnist.load_sample(), torch.device("meta"))
+    module.configure_optimizers()
+    module.start_epoch(0)
+    module.training_step(0)
+    assert [(block.step, block.sums.shape) for block in module.blocks] == [(9, (2, 2))]
+
+
+@pytest.mark.parametrize(
+    ("same_bits", "costs", "expected"), [(True, (3, 1), 2), (True, (1, 5), 1), (False, (3, 1), 1)]
+)
+def test_the_pacer_prefers_the_faster_count_if_it_gives_the_same_bits(
+    monkeypatch, same_bits, costs, expected
+):
+    clock, used = [0.0], []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    pacer = Pacer(1, 2, lambda: [torch.tensor(1 if same_bits else torch.get_num_threads())])
+    for _ in range(100):
+        with pacer.block(steps=1):
+            used.append(torch.get_num_threads())
+            clock[0] += costs[used[-1] - 1]
+    torch.set_num_threads(before)
+    assert used.count(expected) >= (95 if same_bits else 100)
