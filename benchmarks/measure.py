@@ -66,9 +66,8 @@ def compare(title, timings, field):
     for name, runs in timings.items():
         values = [getattr(timing, field) for timing in runs]
         ratios = [value / base for value, base in zip(values, reference, strict=True)]
-        print(
-            f"| {name} | {median(values):.3g} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} |"
-        )
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"| {name} | {median(values):.3g} | {median(ratios):.2f} | {spread} |")
     sys.stdout.flush()
 
 

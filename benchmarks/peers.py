@@ -14,7 +14,7 @@ from sigmoidlab import settings
 from sigmoidlab.data.sources import data_root, load_dataset
 
 SIZES = (784, 128, 128, 10)
-BATCH, SAMPLES, LR, BETAS, DECAY = 128, 55_000, 0.01, (0.9, 0.99), 0.02
+BATCH, SAMPLES, LR, BETAS, DECAY = 128, 55_000, 0.02, (0.9, 0.95), 0.05
 MNIST = settings.Data(name="mnist")
 
 

@@ -17,7 +17,7 @@ from sigmoidlab.nets.losses import LOSSES
 )
 def test_gradients_match_autograd(loss, activation, sizes, samples, shared):
     torch.manual_seed(0)
-    stack = Dense(sizes, activation, seeds=[1, 2, 3]).double()
+    stack = Dense(sizes, activation, seeds=[1, 2, 3], dtype=torch.float64)
     for bias in stack.biases:
         bias.normal_()
     x = torch.randn(1 if shared else 3, sizes[0], samples, dtype=torch.float64)

@@ -39,7 +39,7 @@ def plain_training(model, optimizer, loss, epochs, shape=(784,), clip=None):
 
 
 def adamw(parameters):
-    return torch.optim.AdamW(parameters, 0.01, (0.9, 0.99), weight_decay=0.02)
+    return torch.optim.AdamW(parameters, 0.02, (0.9, 0.95), weight_decay=0.05)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def adamw(parameters):
 def test_training_follows_a_plain_sequential(train, overrides, loss, make, clip):
     run = train("model.hidden=[20,12]", "trainer.precision=64-true", f"loss={loss}", *overrides.split())
     plain = sequential([784, 20, 12, 10]).double()
-    plain.load_state_dict(Dense([784, 20, 12, 10], "sigmoid", [0]).weights_of(0))
+    plain.load_state_dict(Dense([784, 20, 12, 10], "sigmoid", [0], torch.float64).weights_of(0))
     expected = plain_training(plain, make(plain.parameters()), loss, epochs=2, clip=clip)
     torch.testing.assert_close(checkpoint(run.folder)["state_dict"], dict(expected), rtol=0, atol=1e-9)
 
@@ -115,7 +115,7 @@ def test_one_seed_gives_one_result(train):
 
 
 def test_a_run_leaves_curves_pictures_and_hyperparameters(train):
-    run = train("logger=csv", "trainer.log_every_n_steps=20", "optimizer.lr=0.02")
+    run = train("logger=csv", "trainer.log_every_n_steps=20", "optimizer.lr=0.03")
     rows = table(run.folder / "metrics.csv")
     assert [(row["epoch"], row["step"]) for row in rows] == [("1", "32"), ("2", "64")]
     assert [step for step, _ in curve(run.folder, "train/loss")] == [20, 32, 52, 64]
@@ -125,7 +125,7 @@ def test_a_run_leaves_curves_pictures_and_hyperparameters(train):
     assert curve(run.folder, "best/accuracy") == [(64, pytest.approx(run.results["val"]["accuracy"]))]
     assert events(run.folder).Tags()["images"][-2:] == ["confusion/val", "confusion/test"]
     content = events(run.folder).PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
-    assert metadata.parse_session_start_info_plugin_data(content).hparams["optimizer.lr"].number_value == 0.02
+    assert metadata.parse_session_start_info_plugin_data(content).hparams["optimizer.lr"].number_value == 0.03
     (extra,) = run.folder.glob("lightning_logs/*/metrics.csv")
     assert float(table(extra)[-1]["test/accuracy"]) == run.results["test"]["accuracy"]
     assert {"versions", "git_commit", "device", "seconds"} <= run.results.keys()

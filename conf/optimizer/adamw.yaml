@@ -1,4 +1,4 @@
 name: adamw
-lr: 0.01
-betas: [0.9, 0.99]
-weight_decay: 0.02
+lr: 0.02
+betas: [0.9, 0.95]
+weight_decay: 0.05

@@ -51,7 +51,7 @@ def setting(rule: Rule, default: Any = None) -> Any:
 
 @dataclass(frozen=True)
 class Data:
-    name: str = setting(one_of("mnist", "mnist_5k"))
+    name: str = setting(one_of("mnist", "mnist_5k", "fashion_mnist"))
     root: str | None = setting(TEXT | NULL)
     mirrors: str | tuple[str, ...] | None = setting(
         Rule("a URL", TEXT.accepts) | list_of(TEXT, "a list") | NULL

@@ -54,7 +54,7 @@ def _without_unused_parts() -> Iterator[None]:
 
 
 class _NoCompiler(ModuleType):
-    """All that Lightning needs of the compiler when nothing is compiled. Any other name loads the real one."""
+    """What Lightning needs of the compiler when nothing is compiled. Any other name loads the real one."""
 
     class OptimizedModule: ...
 

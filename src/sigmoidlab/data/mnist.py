@@ -25,6 +25,18 @@ FILES = (
     "t10k-labels-idx1-ubyte",
 )
 DIGITS = tuple("0123456789")
+CLOTHES = (
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,11 @@ class Source:
 SOURCES = {
     "mnist": Source(
         "MNIST", DIGITS, ("ba891046e6505d7a", "65a50cbbf4e906d7", "0fa7898d509279e4", "ff7bcfd416de3373")
+    ),
+    "fashion_mnist": Source(
+        "FashionMNIST",
+        CLOTHES,
+        ("c59f468a2f672dc8", "bad3541b69d91243", "5b4141f0afbad91e", "0402a96d92fd2663"),
     ),
 }
 

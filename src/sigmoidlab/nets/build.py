@@ -17,10 +17,17 @@ from sigmoidlab.targets import instantiate
 _LEFT_BY_MLP = {"name": "mlp", "hidden": 128, "activation": "sigmoid"}
 
 
-def build_network(model: Model | Target, shape: Sequence[int], outputs: int, seeds: Sequence[int]) -> Network:
+def build_network(
+    model: Model | Target,
+    shape: Sequence[int],
+    outputs: int,
+    seeds: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device,
+) -> Network:
     inputs = math.prod(shape)
     if isinstance(model, Model):
-        return Dense([inputs, *model.hidden_sizes, outputs], model.activation, seeds)
+        return Dense([inputs, *model.hidden_sizes, outputs], model.activation, seeds, dtype, device)
 
     (seed,) = seeds
     torch.manual_seed(seed)
@@ -36,4 +43,4 @@ def build_network(model: Model | Target, shape: Sequence[int], outputs: int, see
         raise UserError(f"{model.path} returned {list(got)} for a batch of 2. {contract}")
     if not network.stacked_parameters():
         raise UserError(f"{model.path} has no parameters to train. Give it a layer that has some.")
-    return network.train()
+    return network.train().to(device, dtype)

@@ -1,5 +1,6 @@
 """The multilayer perceptron and its backpropagation. With no hidden layer it is logistic regression."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -15,21 +16,28 @@ from sigmoidlab.nets.network import Network, Weights
 class Dense(Network):
     """One network for each seed, all with the layer widths `sizes`, advanced by the same matrix products."""
 
-    def __init__(self, sizes: Sequence[int], activation: str, seeds: Sequence[int]) -> None:
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str,
+        seeds: Sequence[int],
+        dtype: torch.dtype = torch.float32,
+        device: torch.device | None = None,
+    ) -> None:
         super().__init__()
         self.activation = ACTIVATIONS[activation]
-        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        # Plain tensors: no autograd is at work here.
         self.weights: list[Tensor] = []  # W: [trials, outputs, inputs]
         self.biases: list[Tensor] = []  # b: [trials, outputs, 1]
+        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
             gain = self.activation.gain if 0 < layer < len(sizes) - 2 else 1.0
-            w = torch.empty(len(seeds), outputs, inputs)
-            for matrix, generator in zip(w, generators, strict=True):
-                nn.init.xavier_uniform_(matrix, gain, generator)
-            self.weights.append(nn.Parameter(w, requires_grad=False))
-            self.biases.append(nn.Parameter(torch.zeros(len(seeds), outputs, 1), requires_grad=False))
-        # The steps use the plain lists, because indexing a ParameterList costs as much as a small layer.
-        self.registered = nn.ParameterList(self.stacked_parameters())
+            matrices = [nn.init.xavier_uniform_(torch.empty(outputs, inputs), gain, g) for g in generators]
+            self.weights.append(torch.stack(matrices).to(device, dtype))
+            self.biases.append(torch.zeros(len(seeds), outputs, 1, dtype=dtype, device=device))
+        # Each output starts at σ(b) = 1 / classes. From 1/2, the first steps would saturate the hidden
+        # units just to bring all outputs down.
+        self.biases[-1].fill_(-math.log(sizes[-1] - 1))
 
     def feed_forward(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
         """Each layer's input, and the last layer's Z. The loss applies the last σ."""

@@ -47,8 +47,8 @@ class StackModule(LightningModule):
         self.loss = LOSSES[shared.loss]
         dtype = choose_dtype(shared.trainer)
         self.feed = Feed(dataset, [Stream(t.seed, t.data.fold, t.data.folds) for t in trials], device, dtype)
-        self.network = build_network(shared.model, dataset.shape, len(self.classes), [t.seed for t in trials])
-        self.network.to(device, dtype)
+        seeds = [trial.seed for trial in trials]
+        self.network = build_network(shared.model, dataset.shape, len(self.classes), seeds, dtype, device)
         self.epoch_steps, self.total_steps = count_steps(shared, len(self.feed.splits[0].train))
         self.parameter_count = sum(count for _, count in self.network.layers())
         self.threads = thread_counts(shared, self.parameter_count) if device.type == "cpu" else (1, 1)
