@@ -5,6 +5,10 @@ defaults:
   - optimizer: adamw
   - schedule: linear
   - logger: none
+  - cluster: local
+  - search: null
+  - override hydra/launcher: stacks
+  - override hydra/sweeper: stacks
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -41,6 +45,8 @@ hydra:
   # Microseconds keep apart two runs that start in the same second.
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
   # Hydra would write .hydra/ over an earlier run's. We write it once the folder is known to be free.
   output_subdir: null
   job:
@@ -52,6 +58,8 @@ hydra:
 
         python train.py model.hidden=64 optimizer.lr=0.003
         python train.py data=mnist_5k model=logreg
+        python train.py -m model.hidden=32,64 optimizer.lr=0.01,0.03
+        python train.py search=hidden_lr
         python train.py resume=outputs/FOLDER
 
       `sigmoidlab train` is the same program. --hydra-help lists Hydra's own flags.

@@ -4,14 +4,20 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from hydra import compose, initialize_config_dir
+from hydra import initialize_config_dir
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf, open_dict
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
 
-from sigmoidlab.config import CONF, current_job, hydra_errors
+from sigmoidlab.config import CONF, current_job, hydra_errors, plain, without_hydra
 from sigmoidlab.errors import UserError
+from sigmoidlab.launch import Launch, make_driver
+from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Run, Trial, check_unused
-from sigmoidlab.settings import Config, flatten, parse
+from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.settings import Config, changed, flatten, parse
 from sigmoidlab.watcher import Watcher
 
 # Settings that say where to train rather than what, and so may change on resume.
@@ -26,32 +32,42 @@ PLACEMENT = (
 )
 
 
-def train(overrides: Sequence[str] | str = ()) -> Run:
-    """Trains as the command line would, silently. The run has `.folder` and `.results`."""
-    words = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+def train(overrides: Sequence[str] | str = ()) -> Run | Sweep:
+    """Trains as the command line would, silently.
+
+    A run has `.folder` and `.results`. A sweep, asked for by `-m` or `search=`, has `.runs` and `.winner`.
+    """
+    given = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+    words = [word for word in given if word not in ("-m", "--multirun")]
     with hydra_errors(), initialize_config_dir(str(CONF), job_name="train", version_base="1.3"):
-        config = compose("train", words, return_hydra_config=True)
+        loader = GlobalHydra.instance().config_loader()
+        is_sweep = words != given or any(word.startswith("search=") for word in words)
+        config = loader.load_configuration("train", words, RunMode.MULTIRUN if is_sweep else RunMode.RUN)
+        if is_sweep:
+            return sweep_composed(Launch(config, HydraContext(loader, Callbacks(config))), Watcher())
         config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
         HydraConfig.instance().set_config(config)
-        with open_dict(settings := config.copy()):
-            del settings["hydra"]
-        return run_composed(settings, Watcher())
+        return run_composed(without_hydra(config), Watcher())
 
 
-def run_composed(config: DictConfig, watcher: Watcher) -> Run:
-    job: Job | None = current_job(config)
-    assert job
-    if resume := OmegaConf.select(config, "resume"):
-        folder = Path(str(resume)).expanduser()
-        # The run's own folder and its checkpoints are what people have at hand to paste.
-        trial = Trial.open(folder.parent if folder.is_file() else folder, _placement(job))
-        job = None
-        if trial.run.results.get("status") in ("finished", "diverged"):
-            return trial.run
-    else:
-        trial = Trial(Run(Path(HydraConfig.get().runtime.output_dir)), parse(job.config))
-        check_unused(trial.run.folder)
+def run_composed(config: DictConfig, watcher: Watcher) -> Run | Sweep:
+    job = current_job(config)
+    if config.get("resume"):
+        return _resume(config, job.overrides, watcher)
+    trial = Trial(Run(Path(HydraConfig.get().runtime.output_dir)), parse(job.config))
+    check_unused(trial.run.folder)
+    return _train_run(trial, job, watcher)
 
+
+def sweep_composed(launch: Launch, watcher: Watcher) -> Run | Sweep:
+    if launch.config.get("resume"):
+        return _resume(
+            without_hydra(launch.config), plain(launch.config.hydra.overrides.task, False), watcher
+        )
+    return launch.run(watcher)
+
+
+def _train_run(trial: Trial, job: Job | None, watcher: Watcher) -> Run:
     watcher.before_imports([trial.settings])
     from sigmoidlab.training.single import train_run
 
@@ -59,11 +75,33 @@ def run_composed(config: DictConfig, watcher: Watcher) -> Run:
     return trial.run
 
 
-def _placement(job: Job) -> Config:
-    keys = [override.split("=")[0].lstrip("+~") for override in job.overrides]
-    for key in set(keys) - {"resume", *PLACEMENT}:
-        raise UserError(
-            f"{key} cannot be given with resume=, which continues with the stored settings. "
-            "Remove it, or start a new run."
+def _resume(config: DictConfig, overrides: list[str], watcher: Watcher) -> Run | Sweep:
+    keys = {override.split("=")[0].lstrip("+~") for override in overrides}
+    for key in keys - {"resume", *PLACEMENT}:
+        if key.split(".")[0] != "cluster":
+            raise UserError(
+                f"{key} cannot be given with resume=, which continues with the stored settings. "
+                "Remove it, or start a new run."
+            )
+    given = {key: value for key, value in flatten(plain(config)) if key in keys}
+    placement = {key: value for key, value in given.items() if key in PLACEMENT}
+    folder = Path(str(config.resume)).expanduser()
+    folder = folder.parent if folder.is_file() else folder  # people paste a checkpoint's path too
+
+    sweep = Sweep(folder)
+    if not sweep.index_file.exists():
+        trial = Trial.open(folder, placement)
+        return trial.run if trial.run.has_ended else _train_run(trial, None, watcher)
+
+    index = sweep.index
+    cluster: Config = plain(config.cluster) if "cluster" in keys else changed(index, given)["cluster"]
+    configs = (
+        [index["search"]["job"]["config"]] if index.get("search") else [r.read_config() for r in sweep.runs]
+    )
+    with locked(folder):
+        driver = make_driver(
+            sweep, cluster, placement, [parse(changed(c, placement)) for c in configs], watcher
         )
-    return {key: value for key, value in flatten(job.config) if key in keys}
+        driver.train()
+        driver.conclude()
+    return sweep

@@ -24,10 +24,15 @@ def plain(node: Any, resolve: bool = True) -> Any:
     return OmegaConf.to_container(node, resolve=resolve, enum_to_str=True, throw_on_missing=resolve)
 
 
+def without_hydra(config: DictConfig) -> DictConfig:
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+
+
 def job_config(config: DictConfig) -> Config:
     """The settings to store: resolved, and with paths that hold in any working folder."""
     values = plain(config)
-    values.pop("resume", None)
+    for key in ("resume", "cluster", "search"):  # they say how a run was started, not what it is
+        values.pop(key, None)
     data = values.get("data")
     if isinstance(data, dict) and isinstance(data.get("root"), str):
         data["root"] = str(Path(data["root"]).expanduser().absolute())

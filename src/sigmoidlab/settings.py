@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 from sigmoidlab.errors import UserError
 
 Config = dict[str, Any]
 Section = TypeVar("Section")
+
+MOST_TRIALS = 10_000
 
 
 class Rule(NamedTuple):
@@ -36,6 +40,7 @@ def number(wanted: str, accepts: Callable[[float], bool]) -> Rule:
 NULL = one_of(None)
 FLAG = Rule("true or false", lambda v: type(v) is bool)
 TEXT = Rule("text", lambda v: type(v) is str and v != "")
+LINE = Rule("one line of text", lambda v: type(v) is str and v.isprintable())
 COUNT = Rule("a whole number above 0", lambda v: type(v) is int and v > 0)
 INDEX = Rule("a whole number from 0", lambda v: type(v) is int and v >= 0)
 POSITIVE = number("a number above 0", lambda v: v > 0)
@@ -117,6 +122,32 @@ class Trainer:
 
 
 @dataclass(frozen=True)
+class Cluster:
+    name: str = setting(one_of("local", "slurm"), "local")
+    workers: int | str = setting(COUNT | one_of("auto"), "auto")
+    overlap: int | str = setting(COUNT | one_of("auto"), "auto")
+    stack_size: int | str = setting(COUNT | one_of("auto"), "auto")
+    cpus: int = setting(COUNT, 1)
+    gpus: int = setting(INDEX, 0)
+    memory_gb: int | None = setting(COUNT | NULL)
+    minutes: int = setting(COUNT, 60)
+    at_once: int = setting(COUNT, 64)
+    partition: str | None = setting(LINE | NULL)
+    account: str | None = setting(LINE | NULL)
+    qos: str | None = setting(LINE | NULL)
+    constraint: str | None = setting(LINE | NULL)
+
+
+@dataclass(frozen=True)
+class Search:
+    trials: int = setting(Rule(f"1 to {MOST_TRIALS:,}", lambda v: COUNT.accepts(v) and v <= MOST_TRIALS))
+    first_round: int = setting(COUNT)
+    round: int = setting(COUNT)
+    rungs: tuple[float, ...] = setting(list_of(SHARE, "a list of shares, like [0.1,0.3]"))
+    keep: float = setting(SHARE)
+
+
+@dataclass(frozen=True)
 class Settings:
     config: Config = field(compare=False, repr=False)  # as written, for storing and showing
     data: Data
@@ -181,6 +212,15 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def changed(config: Config, values: Config) -> Config:
+    """A copy of `config` with `values` set, each by its dotted key."""
+    config = deepcopy(config)
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        reduce(lambda node, section: node.setdefault(section, {}), sections, config)[name] = value
+    return config
 
 
 def _target(name: str, values: Config) -> Target | None:

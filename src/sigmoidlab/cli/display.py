@@ -12,8 +12,6 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sigmoidlab.runs.folder import Run
-
 _METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss")
 
 
@@ -39,21 +37,6 @@ def show_metric(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.4g}" if name == "loss" else f"{value:.4f}" if name == "auc" else f"{value:.2%}"
-
-
-def print_run(run: Run) -> None:
-    results = run.results
-    if scores := {part: results[part] for part in ("val", "test") if results.get(part)}:
-        print_scores(f"best: epoch {results['best_epoch']} of {results['epochs']}", scores)
-    if results["data"]["name"] == "mnist_5k":
-        print("Data:         the 5,000-digit sample, not full MNIST; scored on its own 500 held-out digits")
-    print(f"Trained in:   {results['seconds']['fit']:.1f} s")
-    print_folder(run.folder)
-
-
-def print_folder(folder: Path) -> None:
-    print(f"Folder:       {short(folder)}")
-    print(f"TensorBoard:  {shlex.join(['tensorboard', '--logdir', short(folder)])}")
 
 
 def short(folder: Path) -> str:

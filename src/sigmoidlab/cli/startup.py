@@ -21,7 +21,7 @@ def import_training(with_users_code: bool) -> None:
     import_module("torch")
     with nullcontext() if with_users_code else _without_unused_parts():
         import_module("lightning.pytorch")
-    import_module("sigmoidlab.training.single")
+    import_module("sigmoidlab.training.stack")
     gc.freeze()  # the collector need never visit the modules again
     gc.enable()
     if not with_users_code:

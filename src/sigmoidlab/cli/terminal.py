@@ -6,7 +6,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from sigmoidlab.cli.display import print_table, resume_command
+from sigmoidlab.cli.display import print_table, resume_command, short
 from sigmoidlab.cli.startup import import_training
 from sigmoidlab.errors import Stopped
 from sigmoidlab.settings import Settings, Target
@@ -19,6 +19,7 @@ class Terminal(Watcher):
     def __init__(self) -> None:
         self.folder: Path | None = None
         self.bar: tqdm | None = None
+        self.best = 0.0
 
     def before_imports(self, settings: list[Settings]) -> None:
         import_training(with_users_code=any(isinstance(s.model, Target) or s.logger for s in settings))
@@ -32,10 +33,18 @@ class Terminal(Watcher):
         print_table(["layer", "parameters"], [(layer, f"{count:,}") for layer, count in rows])
         self._open_bar(start.epochs_done, start.epochs, start.settings)
 
+    def sweep_started(
+        self, folder: Path, trials: int, epochs_done: int, epochs: int, settings: Settings
+    ) -> None:
+        self.folder = folder
+        print(f"Sweep of {trials:,} trials in {short(folder)}")
+        self._open_bar(epochs_done, epochs, settings)
+
     def advanced(self, epochs: float, accuracies: list[float]) -> None:
         if self.bar is not None:
             if accuracies:
-                self.bar.set_postfix_str(f"val/accuracy {max(accuracies):.2%}", refresh=False)
+                self.best = max(self.best, *accuracies)
+                self.bar.set_postfix_str(f"best val/accuracy {self.best:.2%}", refresh=False)
             self.bar.update(min(epochs + 1e-9, self.bar.total - self.bar.n))  # a sum of shares falls short
 
     def __enter__(self) -> Self:

@@ -7,13 +7,16 @@ from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobReturn
 from omegaconf import DictConfig
 
-from sigmoidlab.api import run_composed
-from sigmoidlab.cli.display import print_run
+from sigmoidlab.api import run_composed, sweep_composed
 from sigmoidlab.cli.exits import short_errors
+from sigmoidlab.cli.summary import summarise
 from sigmoidlab.cli.terminal import Terminal
 from sigmoidlab.config import CONF, hydra_errors
+from sigmoidlab.launch import Launch
+from sigmoidlab.runs.folder import Run
 
 
 def main(arguments: list[str]) -> None:
@@ -24,17 +27,20 @@ def main(arguments: list[str]) -> None:
         hydra.main(str(CONF), "train", version_base="1.3")(_task)()
 
 
-def _task(config: DictConfig) -> float:
+def sweep(launch: Launch) -> list[JobReturn]:
+    """Hydra's sweeper calls this in place of `_task`."""
+    with Terminal() as terminal:
+        trained = sweep_composed(launch, terminal)
+    summarise(trained)
+    return launch.returns
+
+
+def _task(config: DictConfig) -> float | None:
     try:
         with short_errors(), hydra_errors(), Terminal() as terminal:
-            run = run_composed(config, terminal)
+            trained = run_composed(config, terminal)
     finally:
         with suppress(OSError):  # Hydra makes its folder even for a resume or a mistake
             Path(HydraConfig.get().runtime.output_dir).rmdir()
-    print_run(run)
-    results = run.results
-    if results["status"] != "finished":
-        sys.exit(f"Error: {results['problem']}")
-    if "problem" in results:
-        print(f"Warning: {results['problem']}", file=sys.stderr)
-    return results["val"]["accuracy"]
+    summarise(trained)
+    return trained.results["val"]["accuracy"] if isinstance(trained, Run) else None

@@ -1,6 +1,7 @@
 """A dataset resident on the device. A batch is a lookup of row numbers."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,7 @@ class Feed:
         self.device, self.dtype = device, dtype
         self.classes = len(dataset.classes)
         # Pixels stay bytes until they are in a batch: a quarter of the memory, and a faster lookup.
-        self.samples = torch.from_numpy(dataset.samples).to(device)
-        self.labels = torch.from_numpy(dataset.labels).to(device)
+        self.samples, self.labels = _on_device(dataset, device)
         splits = {(s.fold, s.folds): dataset.split(s.fold, s.folds) for s in self.streams}
         self.splits = [splits[s.fold, s.folds] for s in self.streams]
 
@@ -56,6 +56,12 @@ class Feed:
 
     def _resident(self, rows: list[np.ndarray]) -> Tensor:
         return torch.from_numpy(np.stack(rows)).to(self.device)
+
+
+@lru_cache(maxsize=1)
+def _on_device(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
+    """One copy serves all the stacks of a sweep."""
+    return torch.from_numpy(dataset.samples).to(device), torch.from_numpy(dataset.labels).to(device)
 
 
 def epoch_seed(seed: int, epoch: int) -> int:

@@ -1,8 +1,11 @@
 """Writing files so that neither a crash nor a second process can damage them."""
 
+import csv
+import io
 import json
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from filelock import FileLock, Timeout
 from sigmoidlab.errors import UserError
 
 FORMAT = 1
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -30,6 +34,20 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     # One line for each key keeps matrices readable, and json's C encoder in use.
     lines = [f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in content.items()]
     write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    write_atomically(path, csv_text(rows).encode())
+
+
+def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers, like -1, do not."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()
 
 
 def read_json(path: Path) -> dict[str, Any]:

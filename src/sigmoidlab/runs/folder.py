@@ -7,12 +7,12 @@ from typing import Any
 import yaml
 
 from sigmoidlab.errors import UserError
-from sigmoidlab.runs.files import read_json, write_atomically
-from sigmoidlab.settings import Config, Settings, parse
+from sigmoidlab.runs.files import FORMAT, read_json, write_atomically, write_json
+from sigmoidlab.settings import Config, Settings, changed, parse
 
 Results = dict[str, Any]
 
-_SIGNS_OF_USE = (".hydra/config.yaml", "results.json", "metrics.csv", "best.ckpt", "last.ckpt", "sweep.json")
+SIGNS_OF_TRAINING = ("results.json", "metrics.csv", "best.ckpt", "last.ckpt", "sweep.json")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ class Run:
         """The content of results.json; empty before the run has started."""
         return read_json(self.results_file) if self.results_file.exists() else {}
 
+    @property
+    def has_ended(self) -> bool:
+        return self.results.get("status") in ("finished", "diverged")
+
+    def update_results(self, changes: Results) -> None:
+        write_json(self.results_file, {"format": FORMAT} | self.results | changes)
+
     def create(self, job: Job) -> None:
         self.config_file.parent.mkdir(parents=True, exist_ok=True)
         # config.yaml comes last: once it is there, the run can be resumed.
@@ -81,13 +88,9 @@ class Trial:
     def open(cls, folder: Path, placement: Config | None = None) -> "Trial":
         """`placement` replaces stored settings, by dotted key, that say where to train rather than what."""
         run = Run(folder)
-        config = run.read_config()
-        for key, value in (placement or {}).items():
-            section, name = key.split(".")
-            config.setdefault(section, {})[name] = value
-        return cls(run, parse(config))
+        return cls(run, parse(changed(run.read_config(), placement or {})))
 
 
-def check_unused(folder: Path) -> None:
-    if any((folder / name).exists() for name in _SIGNS_OF_USE):
+def check_unused(folder: Path, signs: tuple[str, ...] = (".hydra/config.yaml", *SIGNS_OF_TRAINING)) -> None:
+    if any((folder / name).exists() for name in signs):
         raise UserError(f"{folder} already holds a run. Choose another folder, or give resume={folder}")

@@ -22,7 +22,7 @@ def confusion_picture(confusion: Sequence[Sequence[int]], classes: Sequence[str]
         return cells.resize((side, side), Image.Resampling.NEAREST)
 
     names = [name[:_LONGEST_NAME] for name in classes]
-    cell = max(40, _text(str(counts.max())).width + 6)
+    cell = max(30, _text(str(counts.max())).width + 6)
     margin = 32 + max(_text(name).width for name in names)
     side = cell * len(classes)
     picture = Image.new("RGB", (margin + side + 8, margin + side + 8), "white")
@@ -48,11 +48,11 @@ def confusion_picture(confusion: Sequence[Sequence[int]], classes: Sequence[str]
 @cache
 def _text(text: str) -> Image.Image:
     font = _font()
-    mask = Image.new("L", (int(font.getlength(text.replace("\n", " "))) + 1, 17))
+    mask = Image.new("L", (int(font.getlength(text.replace("\n", " "))) + 1, 15))
     ImageDraw.Draw(mask).text((0, 0), text, 255, font)
     return mask
 
 
 @cache
 def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(13)
+    return ImageFont.load_default(11)

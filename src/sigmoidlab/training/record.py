@@ -12,7 +12,7 @@ from lightning.pytorch.loggers import Logger
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from sigmoidlab.runs.files import FORMAT, write_json
-from sigmoidlab.runs.folder import Results, Trial
+from sigmoidlab.runs.folder import Results, Run, Trial
 from sigmoidlab.runs.logs import METRICS, Logs
 from sigmoidlab.runs.pictures import confusion_picture
 from sigmoidlab.runs.provenance import provenance
@@ -33,6 +33,7 @@ class Progress:
     best_epoch: int | None = None
     best: dict[str, Any] | None = None  # validation metrics
     checks_since_best: int = 0
+    forecast: dict[str, Any] | None = None  # made where a search pauses the run
     outcome: str | None = None  # finished or diverged
     log_sizes: list[int] = field(default_factory=list)
 
@@ -63,7 +64,9 @@ class Record:
         self.progress.steps = points[-1][0]
         closing = {"epoch": self.progress.epochs} | _tagged("val", val)
         self.logs.add_row(row | closing | {"step": self.progress.steps})
-        self._log([*points[:-1], (self.progress.steps, points[-1][1] | closing)])
+        points = [*points[:-1], (self.progress.steps, points[-1][1] | closing)]
+        self.logs.add_scalars(points)
+        self._tell_logger(points)
 
     def keep_if_best(self, val: Scores, weights: Checkpoint) -> None:
         """The highest validation accuracy is best; the lower loss breaks a tie."""
@@ -90,12 +93,8 @@ class Record:
             results["best_epoch"] = best["epoch"]
             for part, scores in {"val": best["val"], "test": test}.items():
                 if scores:
-                    self._log([(self.progress.steps, _tagged("best" if part == "val" else part, scores))])
-                    picture = confusion_picture(scores["confusion"], self.facts["data"]["classes"])
-                    self.logs.add_picture(f"confusion/{part}", picture, self.progress.steps)
-                    results[part] = summary(scores)
-                    results[f"{part}_classes"] = scores["classes"]
-                    results[f"{part}_confusion"] = scores["confusion"]
+                    results |= publish(self.run, part, scores, self.progress.steps)
+                    self._tell_logger([(self.progress.steps, final_tags(part, scores))])
         if self.progress.outcome == "diverged":
             results["problem"] = f"The run diverged in epoch {self.progress.epochs}. Lower optimizer.lr."
         elif best and is_at_chance(best["val"]):
@@ -107,8 +106,7 @@ class Record:
             self.logger.save()
             self.logger.finalize("success" if self.progress.outcome == "finished" else "failed")
 
-    def _log(self, points: Points) -> None:
-        self.logs.add_scalars(points)
+    def _tell_logger(self, points: Points) -> None:
         if self.logger:
             for step, values in points:
                 self.logger.log_metrics({tag: v for tag, v in values.items() if v is not None}, step)
@@ -122,11 +120,32 @@ class Record:
             "format": FORMAT,
             "status": status,
             "epochs": progress.epochs,
+            "steps": progress.steps,
             "best_epoch": progress.best_epoch,
             "seconds": {"fit": progress.seconds},
             "val": progress.best,
         }
+        if progress.forecast:
+            results["forecast"] = progress.forecast
         write_json(self.run.results_file, results | self.facts | provenance() | (final or {}))
+
+
+def publish(run: Run, part: str, scores: Scores, step: int) -> Results:
+    """Shows the best checkpoint's scores on `part` in TensorBoard, and gives their keys for results.json."""
+    logs = Logs(run.folder)
+    logs.add_scalars([(step, final_tags(part, scores))])
+    logs.add_picture(
+        f"confusion/{part}", confusion_picture(scores["confusion"], list(scores["classes"])), step
+    )
+    return {
+        part: summary(scores),
+        f"{part}_classes": scores["classes"],
+        f"{part}_confusion": scores["confusion"],
+    }
+
+
+def final_tags(part: str, scores: Scores) -> dict[str, Any]:
+    return _tagged("best" if part == "val" else part, scores)  # val/ is the curve
 
 
 def check_same_data(stored: dict[str, Any], loaded: dict[str, Any]) -> None:

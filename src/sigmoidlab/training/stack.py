@@ -2,69 +2,86 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
+from lightning.pytorch.accelerators import CUDAAccelerator
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from sigmoidlab.data.dataset import Dataset
-from sigmoidlab.runs.checkpoints import load_checkpoint
+from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Trial
 from sigmoidlab.training.device import device_name, flushing_denormals
+from sigmoidlab.training.forecast import Forecast
+from sigmoidlab.training.metrics import Scores
 from sigmoidlab.training.module import StackModule
-from sigmoidlab.training.record import Record
+from sigmoidlab.training.record import Record, check_same_data
 from sigmoidlab.training.recorder import OnProgress, Recorder
 from sigmoidlab.training.threads import using_threads
 
 
 def train_stack(
-    trials: Sequence[Trial], dataset: Dataset, device: torch.device, on_progress: OnProgress
+    trials: Sequence[Trial],
+    dataset: Dataset,
+    device: torch.device,
+    on_progress: OnProgress,
+    pause_after: int | None = None,
 ) -> None:
-    """Starts or continues `trials`, whose folders exist."""
+    """Starts or continues `trials`, whose folders exist, until they end or have done `pause_after` epochs."""
     with ExitStack() as held:
         for trial in trials:
             held.enter_context(locked(trial.run.folder))
-        module = StackModule([trials[0].settings], dataset, device)
-        facts = describe(module, dataset)
         held.enter_context(flushing_denormals())
+        facts = _describe(trials[0], dataset, device)
         records = [Record(trial, facts) for trial in trials]
         for record in records:
             held.callback(record.close)
 
         # A trial that ends stops the fit, and the others go on from their checkpoints in a lower stack.
         # A kill can leave trials an epoch apart; those behind then train first.
-        while running := [record for record in records if not record.progress.outcome]:
+        limit = pause_after or trials[0].settings.trainer.max_epochs
+        while running := [r for r in records if not r.progress.outcome and r.progress.epochs < limit]:
             epochs = min(record.progress.epochs for record in running)
-            _fit([r for r in running if r.progress.epochs == epochs], dataset, device, on_progress)
+            _fit([r for r in running if r.progress.epochs == epochs], dataset, device, on_progress, limit)
         for record in records:
-            _conclude(record, dataset, device)
+            if record.progress.outcome:
+                _conclude(record, dataset, device)
 
 
-def describe(module: StackModule, dataset: Dataset) -> dict[str, Any]:
-    return {
-        "parameters": module.parameter_count,
-        "device": device_name(module.feed.device),
-        "data": dataset.describe(),
-    }
+def score_test(trial: Trial, best: Checkpoint, dataset: Dataset, device: torch.device) -> Scores | None:
+    check_same_data(best["data"], dataset.describe())
+    module = StackModule([trial.settings], dataset, device).eval()
+    module.network.load_weights(0, best["state_dict"])
+    with using_threads(module.threads[0]):
+        return module.score("test")[0]
 
 
-def _fit(records: Sequence[Record], dataset: Dataset, device: torch.device, on_progress: OnProgress) -> None:
+def _describe(trial: Trial, dataset: Dataset, device: torch.device) -> dict[str, Any]:
+    parameters = StackModule([trial.settings], dataset, device).parameter_count
+    return {"parameters": parameters, "device": device_name(device), "data": dataset.describe()}
+
+
+def _fit(
+    records: Sequence[Record], dataset: Dataset, device: torch.device, on_progress: OnProgress, epochs: int
+) -> None:
     module = StackModule([record.settings for record in records], dataset, device)
     epochs_done = records[0].progress.epochs
     if epochs_done:
         module.resumed = [load_checkpoint(record.run.last_checkpoint) for record in records]
     recorder = Recorder(module, records, on_progress)
-    with _quiet_lightning(), using_threads(module.threads[0]):
+    pausing = epochs < module.shared.trainer.max_epochs
+    _quiet_lightning()
+    with using_threads(module.threads[0]):
         trainer = Trainer(
-            accelerator=device.type,
+            accelerator=_SharedGPU() if device.type == "cuda" else "cpu",
             devices=[device.index] if device.type == "cuda" else 1,
-            max_epochs=module.shared.trainer.max_epochs,
+            max_epochs=epochs,
             check_val_every_n_epoch=module.shared.trainer.check_val_every_n_epoch,
-            callbacks=[recorder],
+            callbacks=[Forecast(module, records), recorder] if pausing else [recorder],
             plugins=[LightningEnvironment()],  # under Slurm it would install a requeue handler of its own
             num_sanity_val_steps=0,
             # Lightning's own serve one run; a stack writes to the folder of each trial.
@@ -83,18 +100,20 @@ def _conclude(record: Record, dataset: Dataset, device: torch.device) -> None:
     best = load_checkpoint(record.run.best_checkpoint) if record.progress.best else None
     test = None
     if best and record.settings.test and record.progress.outcome == "finished":
-        module = StackModule([record.settings], dataset, device).eval()
-        module.network.load_weights(0, best["state_dict"])
-        with using_threads(module.threads[0]):
-            (test,) = module.score("test")
+        test = score_test(Trial(record.run, record.settings), best, dataset, device)
     record.conclude(best, test)
 
 
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
+class _SharedGPU(CUDAAccelerator):
+    """Lightning frees the GPU's workspaces around each fit, which an overlapping stack may be using."""
+
+    def setup(self, trainer: Trainer) -> None: ...
+
+    def teardown(self) -> None: ...
+
+
+def _quiet_lightning() -> None:
     """Its advice is about loaders, loggers and optimizers that a stack does not use."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
-        yield
+    warnings.filterwarnings("ignore", module="lightning")

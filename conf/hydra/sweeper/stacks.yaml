@@ -1,0 +1,2 @@
+_target_: hydra_plugins.sigmoidlab_stacks.StackSweeper
+params: null

@@ -1,0 +1,56 @@
+"""A sweep's folder: sweep.json, and a run's folder for each trial."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.runs.files import FORMAT, read_json, write_json
+from sigmoidlab.runs.folder import SIGNS_OF_TRAINING, Job, Run, check_unused
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+
+    @property
+    def index_file(self) -> Path:
+        return self.folder / "sweep.json"
+
+    @property
+    def leaderboard_file(self) -> Path:
+        return self.folder / "leaderboard.csv"
+
+    @property
+    def index(self) -> dict[str, Any]:
+        return read_json(self.index_file)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [self.run(name) for name in self.index["trials"]]
+
+    @property
+    def winner(self) -> Run | None:
+        """The best trial of the best setting, once the sweep has ended."""
+        name = self.index.get("winner")
+        return self.run(name) if name else None
+
+    def run(self, name: str) -> Run:
+        if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).parts:
+            raise UserError(
+                f"The trial folder {name!r} is not inside {self.folder}. Change hydra.sweep.subdir."
+            )
+        return Run(self.folder / name)
+
+    def add(self, jobs: dict[str, Job], **index: Any) -> None:
+        """Makes a folder for each job, by name. Trials count once sweep.json lists them."""
+        for name in jobs:
+            check_unused(self.run(name).folder, SIGNS_OF_TRAINING)
+        for name, job in jobs.items():
+            self.run(name).create(job)
+        known = self.index["trials"] if self.index_file.exists() else {}
+        self.update(**index, trials=known | {name: job.overrides for name, job in jobs.items()})
+
+    def update(self, **changes: Any) -> None:
+        known = self.index if self.index_file.exists() else {"format": FORMAT}
+        write_json(self.index_file, known | changes)

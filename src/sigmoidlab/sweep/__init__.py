@@ -1,0 +1,1 @@
+"""Trials -> stacks -> workers; search; the leaderboard."""

@@ -1,0 +1,91 @@
+"""A sweep from its folder to its leaderboard. A new sweep and a resumed one take the same path."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import torch
+
+from sigmoidlab.runs.checkpoints import load_checkpoint
+from sigmoidlab.runs.files import locked
+from sigmoidlab.runs.folder import Run, Trial
+from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.settings import Cluster, Config, Settings
+from sigmoidlab.sweep.leaderboard import rank, write_leaderboard
+from sigmoidlab.sweep.local import LocalWorkers
+from sigmoidlab.sweep.slurm import SlurmWorkers, check_slurm
+from sigmoidlab.sweep.stacks import Datasets
+from sigmoidlab.training.device import choose_device
+from sigmoidlab.training.record import publish
+from sigmoidlab.training.stack import score_test
+from sigmoidlab.watcher import Watcher
+
+
+class Driver:
+    def __init__(self, sweep: Sweep, cluster: Cluster, placement: Config, watcher: Watcher) -> None:
+        self.sweep, self.cluster, self.placement, self.watcher = sweep, cluster, placement, watcher
+        self.datasets = Datasets()
+
+    def check(self, planned: Sequence[Settings]) -> None:
+        """Finds a missing device or dataset before a folder is made, and downloads before workers start."""
+        if self.cluster.name == "slurm":
+            check_slurm()
+        for settings in planned:
+            if self.cluster.name == "local":
+                choose_device(settings.trainer)
+            self.datasets.of(settings)
+
+    def train(self) -> None:
+        """Trains whatever has not ended. The caller holds the sweep's lock."""
+        index, start = self.sweep.index, time.perf_counter()
+        self.sweep.update(winner=None)
+        with closing(self._workers()) as workers:
+            if index.get("search"):
+                from sigmoidlab.sweep.search import Searcher
+
+                Searcher(self.sweep, self.open, workers.train, self.watcher).run()
+            else:
+                trials = [self.open(run) for run in self.sweep.runs]
+                waiting = [trial for trial in trials if not trial.run.has_ended]
+                epochs = sum(trial.settings.trainer.max_epochs for trial in trials)
+                left = sum(t.settings.trainer.max_epochs - t.run.results.get("epochs", 0) for t in waiting)
+                self.watcher.sweep_started(
+                    self.sweep.folder, len(trials), epochs - left, epochs, trials[0].settings
+                )
+                workers.train(waiting)
+        self.watcher.advanced(float("inf"), [])  # trials that ended early leave the count short
+        self.sweep.update(
+            seconds={"fit": index.get("seconds", {}).get("fit", 0) + time.perf_counter() - start}
+        )
+
+    def conclude(self) -> None:
+        """Only the winning setting meets the test set."""
+        rows = rank(self.sweep)
+        winners = rows[0].finished if rows else []
+        for name in winners:
+            trial = Trial.open(self.sweep.run(name).folder, self.placement)
+            if trial.settings.test and "test" not in trial.run.results:
+                self._score_test(trial)
+        write_leaderboard(self.sweep, rank(self.sweep))
+        self.sweep.update(winner=winners[0] if winners else None)
+
+    def open(self, run: Run) -> Trial:
+        trial = Trial.open(run.folder.absolute(), self.placement)
+        return replace(trial, settings=replace(trial.settings, test=False))
+
+    def _workers(self) -> LocalWorkers | SlurmWorkers:
+        if self.cluster.name == "slurm":
+            check_slurm()
+            return SlurmWorkers(self.cluster, self.datasets, self.watcher.advanced, self.sweep.folder)
+        return LocalWorkers(self.cluster, self.datasets, self.watcher.advanced)
+
+    def _score_test(self, trial: Trial) -> None:
+        run = trial.run
+        device = (
+            choose_device(trial.settings.trainer) if self.cluster.name == "local" else torch.device("cpu")
+        )
+        with locked(run.folder):
+            best = load_checkpoint(run.best_checkpoint)
+            if scores := score_test(trial, best, self.datasets.of(trial.settings), device):
+                run.update_results(publish(run, "test", scores, run.results["steps"]))

@@ -1,0 +1,90 @@
+"""A sweep's trials, grouped by setting and ranked by validation scores."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from sigmoidlab.runs.files import write_csv
+from sigmoidlab.runs.folder import Results
+from sigmoidlab.runs.sweep_folder import Sweep
+
+METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+_REPEATS = ("seed", "data.fold")  # trials that differ only in these share a setting
+
+
+@dataclass(frozen=True)
+class Row:
+    setting: dict[str, str]  # the overrides that vary in the sweep
+    trials: dict[str, Results]  # by folder name
+
+    @property
+    def finished(self) -> list[str]:
+        """Best first."""
+        names = [name for name, results in self.trials.items() if results.get("status") == "finished"]
+        return sorted(
+            names, key=lambda n: (-self.trials[n]["val"]["accuracy"], self.trials[n]["val"]["loss"])
+        )
+
+    @property
+    def status(self) -> str:
+        counts = Counter(results.get("status", "waiting") for results in self.trials.values())
+        return ", ".join(status if len(counts) == 1 else f"{n} {status}" for status, n in counts.items())
+
+    def values(self, metric: str, part: str = "val") -> list[float]:
+        """Of the finished trials; if there is none, of the others as far as they came."""
+        scores = [self.trials[name].get(part) or {} for name in self.finished or self.trials]
+        return [values[metric] for values in scores if values.get(metric) is not None]
+
+    def mean(self, metric: str, part: str = "val") -> float | None:
+        return fmean(values) if (values := self.values(metric, part)) else None
+
+    def spread(self, metric: str, part: str = "val") -> float | None:
+        """The sample standard deviation."""
+        return stdev(values) if len(values := self.values(metric, part)) > 1 else None
+
+
+def rank(sweep: Sweep) -> list[Row]:
+    """Settings whose trials all finished come first, since a mean over survivors would flatter the others."""
+    overrides = {name: by_key(words) for name, words in sweep.index["trials"].items()}
+    keys = dict.fromkeys(key for values in overrides.values() for key in values if key not in _REPEATS)
+    varied = [key for key in keys if len({values.get(key) for values in overrides.values()}) > 1]
+    groups: dict[tuple[str, ...], dict[str, Results]] = defaultdict(dict)
+    for name, values in overrides.items():
+        groups[tuple(values.get(key, "") for key in varied)][name] = sweep.run(name).results
+    rows = [Row(dict(zip(varied, setting, strict=True)), trials) for setting, trials in groups.items()]
+    return sorted(
+        rows,
+        key=lambda row: (
+            not row.finished,
+            len(row.finished) < len(row.trials),
+            -(row.mean("accuracy") or 0),
+            row.mean("loss") or 0,
+        ),
+    )
+
+
+def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
+    columns = [("val", metric) for metric in METRICS] + [("test", "accuracy")]
+    repeated = any(len(row.trials) > 1 for row in rows)
+    measures = {"": Row.mean, "_std": Row.spread} if repeated else {"": Row.mean}
+    header = ["rank", "trials", *rows[0].setting, "status"]
+    header += [f"{part}/{metric}{suffix}" for part, metric in columns for suffix in measures]
+    body = [
+        [place, " ".join(row.trials), *row.setting.values(), row.status]
+        + [measure(row, metric, part) for part, metric in columns for measure in measures.values()]
+        for place, row in enumerate(rows, 1)
+    ]
+    write_csv(sweep.leaderboard_file, [header, *body])
+
+
+def by_key(overrides: list[str]) -> dict[str, str]:
+    return {key.lstrip("+"): value for key, _, value in (word.partition("=") for word in overrides)}
+
+
+def retraining_overrides(sweep: Sweep, name: str) -> list[str]:
+    """A trial's overrides, without those that made it part of a sweep."""
+    of_the_sweep = ("search", "cluster", "hydra")
+    words = sweep.index["trials"][name]
+    return [
+        w for w in words if w.lstrip("+~").replace("/", ".").split("=")[0].split(".")[0] not in of_the_sweep
+    ]

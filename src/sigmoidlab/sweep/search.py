@@ -1,0 +1,176 @@
+"""A search on Optuna's ask and tell: a round of trials at a time, pruned together at each rung.
+
+Every step can be repeated without effect, so a resumed search simply starts again from the top.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+from sqlalchemy import URL
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.runs.folder import Job, Run, Trial
+from sigmoidlab.runs.logs import Logs
+from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.settings import Search, changed, parse
+from sigmoidlab.sweep.space import Dimension
+from sigmoidlab.training.record import final_tags
+from sigmoidlab.watcher import Watcher
+
+
+class Searcher:
+    def __init__(
+        self,
+        sweep: Sweep,
+        open_trial: Callable[[Run], Trial],
+        train: Callable[[Sequence[Trial], int | None], None],
+        watcher: Watcher,
+    ) -> None:
+        self.sweep, self.open_trial, self.train, self.watcher = sweep, open_trial, train, watcher
+        plan = sweep.index["search"]
+        self.search, self.base = Search(**plan["settings"]), Job(**plan["job"])
+        self.space = {key: Dimension(**values) for key, values in plan["space"].items()}
+        self.settings = parse(self.base.config)
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+        database = sweep.folder / "study.db"
+        if not sweep.index["trials"]:
+            database.unlink(missing_ok=True)  # a kill may have left it half made, and it holds no result
+        elif not database.exists():
+            raise UserError(f"{database} is missing. Restore it from a copy, or start a new search.")
+        storage = URL.create("sqlite", database=str(database.absolute())).render_as_string()
+        self.study = optuna.create_study(
+            storage=storage, study_name="search", direction="maximize", load_if_exists=True
+        )
+
+    def run(self) -> None:
+        search, epochs = self.search, self.settings.trainer.max_epochs
+        known = [run.results for run in self.sweep.runs]
+        done = sum(
+            r.get("epochs", 0) if r.get("status", "interrupted") == "interrupted" else epochs for r in known
+        )
+        self.watcher.sweep_started(
+            self.sweep.folder, search.trials, done, search.trials * epochs, self.settings
+        )
+        rungs = sorted({max(1, round(share * epochs)) for share in search.rungs} - {epochs})
+        starts = [0, *range(search.first_round, search.trials, search.round)]
+        for start, end in zip(starts, [*starts[1:], search.trials], strict=True):
+            trials = self._ask(range(start, end))
+            for rung in rungs:
+                self.train([trial for trial in trials.values() if _is_open(trial.run)], rung)
+                self._prune(trials, rung, end)
+            self.train([trial for trial in trials.values() if _is_open(trial.run)], None)
+            for asked, trial in trials.items():
+                self._tell(asked, trial.run)
+
+    def _ask(self, numbers: range) -> dict[optuna.Trial, Trial]:
+        stored = self.study.get_trials(deepcopy=False)
+        listed = self.sweep.index["trials"]
+        asked: dict[str, optuna.Trial] = {}
+        jobs: dict[str, Job] = {}
+        for number in numbers:
+            name, is_new = str(number), number >= len(stored)
+            if is_new or stored[number].state == TrialState.RUNNING:
+                self.study.sampler = self._sampler(number)
+                asked[name] = (
+                    self.study.ask() if is_new else optuna.Trial(self.study, stored[number]._trial_id)
+                )
+                job = self._job(asked[name])
+                if name in listed:
+                    continue
+                if job.overrides in [*listed.values(), *(other.overrides for other in jobs.values())]:
+                    self.study.tell(asked.pop(name), state=TrialState.FAIL)  # it would repeat a result
+                else:
+                    jobs[name] = job
+            elif name in listed and _is_open(self.sweep.run(name)):  # it failed, and gets another try
+                self.train([self.open_trial(self.sweep.run(name))], None)
+        self.sweep.add(jobs)
+        return {trial: self.open_trial(self.sweep.run(name)) for name, trial in asked.items()}
+
+    def _sampler(self, number: int) -> optuna.samplers.BaseSampler:
+        """Seeded for each trial, so that what is asked does not depend on where a search was stopped."""
+        seed = int(np.random.SeedSequence([self.settings.seed, number]).generate_state(1)[0])
+        if number >= self.search.first_round:
+            return optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=1, multivariate=True, constant_liar=True
+            )
+        # A lattice covers the space evenly: one axis in order, the others by irrational strides.
+        shifts = np.random.default_rng(self.settings.seed).random(len(self.space))
+        strides = [
+            1 / self.search.first_round,
+            *(((1 + 5**0.5) / 2) ** (1 / k) for k in range(1, len(self.space))),
+        ]
+        point = dict(zip(self.space, (shifts + number * np.array(strides)) % 1, strict=True))
+        fixed = {key: _at(self.space[key], float(share)) for key, share in point.items()}
+        return optuna.samplers.PartialFixedSampler(fixed, optuna.samplers.RandomSampler(seed))
+
+    def _job(self, trial: optuna.Trial) -> Job:
+        spellings = {key: _suggest(trial, key, dimension) for key, dimension in self.space.items()}
+        values = {
+            key.lstrip("+"): self.space[key].choices[text] if self.space[key].choices else float(text)
+            for key, text in spellings.items()
+        }
+        overrides = [*self.base.overrides, *(f"{key}={text}" for key, text in spellings.items())]
+        folder = str(self.sweep.run(str(trial.number)).folder.absolute())
+        own = {"job.num": trial.number, "overrides.task": overrides, "runtime.output_dir": folder}
+        return Job(changed(self.base.config, values), overrides, changed(self.base.hydra, own))
+
+    def _prune(self, trials: dict[optuna.Trial, Trial], rung: int, asked_so_far: int) -> None:
+        """Keeps those that are among the best of all trials that ever reached this rung."""
+        stored = self.study.get_trials()
+        for asked, trial in trials.items():
+            forecast = trial.run.results.get("forecast")
+            if (
+                forecast
+                and forecast["epoch"] == rung
+                and rung not in stored[asked.number].intermediate_values
+            ):
+                asked.report(forecast["accuracy"], rung)
+        reports = {t.number: t.intermediate_values.get(rung) for t in self.study.get_trials()[:asked_so_far]}
+        ranked = [n for _, n in sorted((-value, n) for n, value in reports.items() if value is not None)]
+        losers = ranked[math.ceil(self.search.keep * len(ranked)) :]
+        for asked, trial in trials.items():
+            results = trial.run.results
+            if asked.number in losers and results["status"] == "interrupted":
+                if results["val"]:
+                    Logs(trial.run.folder).add_scalars(
+                        [(results["steps"], final_tags("val", results["val"]))]
+                    )
+                trial.run.update_results({"status": "pruned"})
+                self.watcher.advanced(trial.settings.trainer.max_epochs - rung, [])
+
+    def _tell(self, asked: optuna.Trial, run: Run) -> None:
+        results = run.results
+        if results.get("status") == "finished":
+            self.study.tell(asked, results["val"]["accuracy"])
+        else:  # told as pruned, a diverged trial steers the sampler away; a failed one would not
+            lost = results.get("status") in ("pruned", "diverged")
+            self.study.tell(asked, state=TrialState.PRUNED if lost else TrialState.FAIL)
+
+
+def _is_open(run: Run) -> bool:
+    return run.results.get("status") not in ("finished", "diverged", "pruned")
+
+
+def _suggest(trial: optuna.Trial, key: str, dimension: Dimension) -> str:
+    """The value as an override spells it. Listed numbers are asked for by index, to keep their order."""
+    spellings = list(dimension.choices)
+    if not spellings:
+        return f"{trial.suggest_float(key, dimension.low, dimension.high, log=dimension.log):.3g}"
+    if dimension.is_ordered:
+        return spellings[trial.suggest_int(key, 0, len(spellings) - 1)]
+    return trial.suggest_categorical(key, spellings)
+
+
+def _at(dimension: Dimension, share: float) -> float | str:
+    """What `_suggest` asks for, `share` of the way through the dimension."""
+    if dimension.choices:
+        index = int(share * len(dimension.choices))
+        return index if dimension.is_ordered else list(dimension.choices)[index]
+    low, high = dimension.low, dimension.high
+    return low * (high / low) ** share if dimension.log else low + (high - low) * share
