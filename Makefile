@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slurm gpu lint benchmark
 
 demo: .venv/installed
 	$(BIN)/python train.py data=mnist_5k
 
 test: .venv/installed
 	$(BIN)/pytest
+
+test-slurm: .venv/installed
+	scripts/slurm run $(BIN)/pytest -m slurm
+
+# On a machine with a GPU.
+gpu: .venv/installed
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks gpu
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,16 +1,23 @@
 import argparse
 
-from benchmarks import single
+from benchmarks import single, sweeps
 
-SUITES = {"epoch": single.epoch, "command": single.command}
+SUITES = {
+    "epoch": single.epoch,
+    "command": single.command,
+    "sweep": sweeps.sweep,
+    "scaling": sweeps.scaling,
+    "search": sweeps.search,
+    "gpu": sweeps.gpu,
+}
 
 parser = argparse.ArgumentParser(
     "python -m benchmarks", description="Prints Markdown tables. Run nothing else."
 )
-parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; all by default")
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; all but gpu by default")
 parser.add_argument("--rounds", type=int, default=3)
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no suite is called {unknown.pop()}")
-for name in arguments.suites or SUITES:
+for name in arguments.suites or [name for name in SUITES if name != "gpu"]:
     SUITES[name](arguments.rounds)

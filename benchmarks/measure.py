@@ -5,12 +5,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+
+import psutil
+
+from sigmoidlab.runs.sweep_folder import Sweep
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -18,23 +23,32 @@ ROOT = Path(__file__).resolve().parents[1]
 class Timing(NamedTuple):
     command: float  # seconds, from start to exit
     epoch: float  # seconds for one trial's epoch
-    megabytes: float  # the peak of the largest process
+    megabytes: float
+    accuracy: float = 0.0  # the best on validation
 
 
 def python(*arguments):
-    """Runs Python to its end, and gives its seconds, its peak megabytes and its output."""
+    """Runs Python to its end, and gives its seconds, its peak megabytes with its workers, and its output."""
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], cwd=ROOT, stdout=output, stderr=output
-        )
+        process = psutil.Popen([sys.executable, *map(str, arguments)], cwd=ROOT, stdout=output, stderr=output)
+        peaks, ended = [], threading.Event()
+
+        def watch():
+            while not ended.wait(2):
+                with suppress(psutil.Error):  # shared pages count once
+                    peaks.append(
+                        process.memory_info().rss + sum(c.memory_full_info().uss for c in process.children())
+                    )
+
+        threading.Thread(target=watch).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
+        ended.set()
         output.seek(0)
-        if process.returncode:
+        if status:
             sys.exit(f"{arguments} failed:\n{output.read()[-2000:]}")
-        return seconds, usage.ru_maxrss / 1024, output.read()
+        return seconds, max([usage.ru_maxrss * 1024, *peaks]) / 2**20, output.read()
 
 
 def peer(name, epochs=5, trials=1):
@@ -48,6 +62,15 @@ def ours(*overrides):
         seconds, megabytes, _ = python("train.py", *overrides, f"hydra.run.dir={folder}")
         results = json.loads(Path(folder, "results.json").read_text())
     return Timing(seconds, results["seconds"]["fit"] / results["epochs"], megabytes)
+
+
+def swept(*overrides):
+    """The real command. Its epoch is the sweep's training time, with all logging, over all trials' epochs."""
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, megabytes, _ = python("train.py", "-m", *overrides, f"hydra.sweep.dir={folder}")
+        sweep = Sweep(Path(folder))
+        epoch = sweep.index["seconds"]["fit"] / sum(run.results["epochs"] for run in sweep.runs)
+        return Timing(seconds, epoch, megabytes, sweep.winner.results["val"]["accuracy"])
 
 
 def interleaved(contenders, rounds):

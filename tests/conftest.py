@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 import torch
+from helpers import SMALL
 from hypothesis import settings
 
 import sigmoidlab
@@ -37,6 +38,19 @@ def train(tmp_path):
         folder = f"hydra.run.dir={tmp_path}/run{next(numbers)}"
         return sigmoidlab.train(
             ["data=mnist_5k", "trainer.accelerator=cpu", "trainer.max_epochs=2", folder, *overrides]
+        )
+
+    return run
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    """Trains a small sweep on the digit sample, from this process."""
+    numbers = itertools.count()
+
+    def run(*overrides):
+        return sigmoidlab.train(
+            ["-m", *SMALL, f"hydra.sweep.dir={tmp_path}/sweep{next(numbers)}", *overrides]
         )
 
     return run

@@ -13,6 +13,7 @@ from torch import nn
 ROOT = Path(__file__).resolve().parents[1]
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 SIGMOIDLAB = [str(Path(sys.executable).with_name("sigmoidlab"))]
+SMALL = ("data=mnist_5k", "trainer.accelerator=cpu", "trainer.max_epochs=2", "model.hidden=12")
 ACTIVATIONS = {"sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU, "identity": nn.Identity}
 
 

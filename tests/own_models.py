@@ -1,5 +1,8 @@
 """Modules as a user would write them."""
 
+import os
+from pathlib import Path
+
 from torch import nn
 
 
@@ -23,3 +26,18 @@ class Flat(nn.Sequential):
 class TooFewOutputs(nn.Sequential):
     def __init__(self):
         super().__init__(nn.Flatten(), nn.Linear(784, 3))
+
+
+class Fragile(nn.Sequential):
+    """Fails in training, unless the file `mended` exists."""
+
+    def __init__(self, fault):
+        super().__init__(nn.Flatten(), nn.Linear(784, 10))
+        self.fault = None if Path("mended").exists() else fault
+
+    def forward(self, x):
+        if self.training and self.fault == "raises":
+            raise RuntimeError("broken on purpose")
+        if self.training and self.fault == "dies":
+            os._exit(9)
+        return super().forward(x)

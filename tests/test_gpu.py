@@ -19,3 +19,11 @@ def test_the_gpu_follows_the_cpu(train, optimizer, replay):
 def test_a_users_module_trains_on_the_gpu(train):
     run = train("model._target_=own_models.Convolutional", "trainer.accelerator=gpu")
     assert run.results["test"]["accuracy"] > 0.7
+
+
+@pytest.mark.parametrize("replay", ["false", "true"])
+def test_overlapping_stacks_on_the_gpu_follow_the_cpu(sweep, replay):
+    grid = (*EXACT, "model.hidden=8,16,32", "optimizer.lr=0.01,0.02", "seed=0,1")
+    on_gpu = sweep(*grid, "trainer.accelerator=gpu", f"trainer.cuda_graph={replay}")
+    for ours, reference in zip(on_gpu.runs, sweep(*grid).runs, strict=True):
+        assert_same_weights(ours.folder, reference.folder, 1e-8)

@@ -97,7 +97,7 @@ class Searcher:
         seed = int(np.random.SeedSequence([self.settings.seed, number]).generate_state(1)[0])
         if number >= self.search.first_round:
             return optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=1, multivariate=True, constant_liar=True
+                seed=seed, n_startup_trials=1, multivariate=True, constant_liar=False
             )
         # A lattice covers the space evenly: one axis in order, the others by irrational strides.
         shifts = np.random.default_rng(self.settings.seed).random(len(self.space))
@@ -130,7 +130,8 @@ class Searcher:
                 and forecast["epoch"] == rung
                 and rung not in stored[asked.number].intermediate_values
             ):
-                asked.report(forecast["accuracy"], rung)
+                # The loss is the steadier early sign, but two kinds of loss do not compare.
+                asked.report(forecast["accuracy"] if "loss" in self.space else -forecast["loss"], rung)
         reports = {t.number: t.intermediate_values.get(rung) for t in self.study.get_trials()[:asked_so_far]}
         ranked = [n for _, n in sorted((-value, n) for n, value in reports.items() if value is not None)]
         losers = ranked[math.ceil(self.search.keep * len(ranked)) :]

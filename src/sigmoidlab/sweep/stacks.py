@@ -70,7 +70,9 @@ def fit_to(stacks: list[Stack], budget: float, tallest: int, workers: int) -> li
     fitted = [
         part
         for stack in stacks
-        for part in stack.split(max(1, min(tallest, int(budget / stack.bytes_each), math.ceil(share / stack.work))))
+        for part in stack.split(
+            max(1, min(tallest, int(budget / stack.bytes_each), math.ceil(share / stack.work)))
+        )
     ]
     return sorted(fitted, key=lambda stack: -stack.work * len(stack.trials))
 

@@ -12,7 +12,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from sigmoidlab.training.module import StackModule
-from sigmoidlab.training.record import Record
+from sigmoidlab.training.record import Record, summary
 
 
 class Forecast(Callback):
@@ -45,7 +45,5 @@ class Forecast(Callback):
         for w, original in zip(weights, own, strict=True):
             w.copy_(original)
         for record, score in zip(self.records, scores, strict=True):
-            record.progress.forecast = {
-                "epoch": trainer.max_epochs,
-                "accuracy": score["accuracy"] if score else 0,
-            }
+            if score:
+                record.progress.forecast = {"epoch": trainer.max_epochs} | summary(score)

@@ -1,0 +1,76 @@
+"""Sweeps and the search."""
+
+from importlib.util import find_spec
+from statistics import mean
+
+import numpy as np
+
+from benchmarks.measure import Timing, compare, interleaved, ours, peer, swept
+
+
+def rates(count):
+    return "optimizer.lr=" + ",".join(f"{rate:.4g}" for rate in np.geomspace(0.001, 0.05, count))
+
+
+def sweep(rounds):
+    contenders = {
+        "sigmoidlab, 16 rates, with all logging": lambda: swept(rates(16)),
+        "sigmoidlab, 16 seeds, with all logging": lambda: swept("seed=range(16)"),
+        "plain loop, bare steps": lambda: peer("plain_loop"),
+        "JAX with vmap, bare steps": lambda: peer("jax_scan", epochs=2, trials=16),
+        "matrix-product limit": lambda: peer("product_limit"),
+    }
+    if not find_spec("jax"):
+        del contenders["JAX with vmap, bare steps"]
+    compare("One trial's epoch among 16", interleaved(contenders, rounds), "epoch")
+
+    def stock():
+        """One trial is timed, and the other 15 are counted at its pace without its start-up."""
+        one = peer("stock_lightning", epochs=10)
+        return Timing(one.command + 15 * 10 * one.epoch, one.epoch, one.megabytes)
+
+    contenders = {
+        "sigmoidlab, 16 rates": lambda: swept(rates(16)),
+        "sigmoidlab, 4 widths by 4 rates": lambda: swept(
+            "model.hidden=32,64,128,256", "optimizer.lr=0.001,0.003,0.01,0.03"
+        ),
+        "stock Lightning, 16 rates in turn": stock,
+    }
+    compare("Whole command, 16 trials", interleaved(contenders, rounds), "command")
+
+
+def scaling(rounds):
+    """Three epochs, so that what a trial costs beside its training weighs more than usual."""
+    contenders = {f"{n} trials": lambda n=n: swept(rates(n), "trainer.max_epochs=3") for n in (16, 256)}
+    timings = interleaved(contenders, rounds)
+    compare("One trial's epoch", timings, "epoch")
+    print(
+        f"\nPeak memory of all processes at 256 trials: {max(t.megabytes for t in timings['256 trials']):.0f} MB"
+    )
+
+
+def search(rounds):
+    print("\n| Data | Seed | Grid's best | Search's best | Gap | Grid, seconds | Search, seconds |")
+    print("|---" * 7 + "|")
+    for data in ("mnist", "fashion_mnist"):
+        rows = []
+        for seed in range(rounds):
+            grid, found = (
+                swept(f"search={name}", f"data={data}", f"seed={seed}", "test=false")
+                for name in ("grid", "hidden_lr")
+            )
+            best = 100 * grid.accuracy, 100 * found.accuracy
+            rows.append((*best, best[0] - best[1], grid.command, found.command))
+            print(f"| {data} | {seed} |", *(f"{value:.2f} |" for value in rows[-1]), flush=True)
+        print(f"| {data} | mean |", *(f"{mean(column):.2f} |" for column in zip(*rows, strict=True)))
+
+
+def gpu(rounds):
+    on_gpu = "trainer.accelerator=gpu"
+    contenders = {}
+    for replay in ("false", "true"):
+        words = (on_gpu, f"trainer.cuda_graph={replay}")
+        contenders[f"256 trials, cuda_graph={replay}"] = lambda w=words: swept(rates(256), *w)
+        contenders[f"one trial, cuda_graph={replay}"] = lambda w=words: ours(*w)
+    contenders["plain loop, bare steps"] = lambda: peer("plain_loop")
+    compare("One trial's epoch on a GPU", interleaved(contenders, rounds), "epoch")
