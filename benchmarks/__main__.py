@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import single, sweeps
+from benchmarks import inputs, single, sweeps
 
 SUITES = {
     "epoch": single.epoch,
@@ -8,6 +8,7 @@ SUITES = {
     "sweep": sweeps.sweep,
     "scaling": sweeps.scaling,
     "search": sweeps.search,
+    "inputs": inputs.inputs,
     "gpu": sweeps.gpu,
 }
 

@@ -44,9 +44,8 @@ def scaling(rounds):
     contenders = {f"{n} trials": lambda n=n: swept(rates(n), "trainer.max_epochs=3") for n in (16, 256)}
     timings = interleaved(contenders, rounds)
     compare("One trial's epoch", timings, "epoch")
-    print(
-        f"\nPeak memory of all processes at 256 trials: {max(t.megabytes for t in timings['256 trials']):.0f} MB"
-    )
+    peak = max(timing.megabytes for timing in timings["256 trials"])
+    print(f"\nPeak memory of all processes at 256 trials: {peak:.0f} MB")
 
 
 def search(rounds):

@@ -6,6 +6,7 @@ defaults:
   - schedule: linear
   - logger: none
   - cluster: local
+  - experiment: null
   - search: null
   - override hydra/launcher: stacks
   - override hydra/sweeper: stacks
@@ -21,6 +22,7 @@ data:
   root: null  # $SIGMOIDLAB_DATA, else the user's cache folder
   mirrors: null
   batch_size: 128
+  augment: 0.0  # the strength of random distortions; 1 suits digits
   fold: null
   folds: 5
 

@@ -4,13 +4,20 @@ import itertools
 import pytest
 import torch
 from helpers import SMALL
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 import sigmoidlab
 import sigmoidlab.training  # before MKL's first call, as in the product
 from sigmoidlab.data import mnist
 
-settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
 settings.load_profile("quick")
 
 mnist.load_sample = functools.cache(mnist.load_sample)

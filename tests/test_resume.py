@@ -80,10 +80,11 @@ def test_a_crash_between_two_writes_loses_nothing(train, crashed, writes):
     "overrides",
     [
         "model._target_=own_models.Convolutional +model.channels=3",
+        "data.augment=1 model.hidden=8",
         "optimizer=sgd trainer.check_val_every_n_epoch=2 model.hidden=8",
     ],
 )
-def test_dropout_statistics_and_the_validation_beat_resume_too(train, crashed, overrides):
+def test_dropout_distortions_and_the_validation_beat_resume_too(train, crashed, overrides):
     words = ["trainer.max_epochs=5", *overrides.split()]
     folder = crashed(4, *words)
     sigmoidlab.train([f"resume={folder}"])

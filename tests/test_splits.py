@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sigmoidlab.data import mnist
-from sigmoidlab.data.dataset import Dataset, queue_places
+from sigmoidlab.data.splits import Samples, assemble
 
 
 def test_the_sorted_sample_is_split_evenly_by_class():
@@ -25,7 +25,7 @@ def test_identical_samples_stay_on_one_side_and_classes_stay_in_proportion(seed,
     random = np.random.default_rng(seed)
     samples = random.integers(0, 30, (600, 2)).astype(np.uint8)
     labels = np.minimum(samples[:, 0] // 4, classes - 1).astype(np.int64)
-    dataset = Dataset("", samples, labels, tuple("abcdef"), (2,), queue_places(samples, labels), 100, 200)
+    dataset = assemble("", Samples(samples, labels.astype(str).tolist()))
     parts = [{samples[row].tobytes() for row in rows} for rows in dataset.split()]
     assert sum(map(len, parts)) == len(set.union(*parts))
     for rows in dataset.split():

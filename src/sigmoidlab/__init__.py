@@ -7,10 +7,11 @@ from sigmoidlab.errors import UserError
 
 if TYPE_CHECKING:
     from sigmoidlab.api import train
+    from sigmoidlab.inference.model import load
 
-__all__ = ["UserError", "train"]
+__all__ = ["UserError", "load", "train"]
 
-_MODULES = {"train": "api"}
+_MODULES = {"load": "inference.model", "train": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -24,6 +24,7 @@ from sigmoidlab.watcher import Watcher
 PLACEMENT = (
     "data.root",
     "data.mirrors",
+    "data.path",
     "trainer.accelerator",
     "trainer.devices",
     "trainer.threads",

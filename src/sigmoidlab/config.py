@@ -34,8 +34,9 @@ def job_config(config: DictConfig) -> Config:
     for key in ("resume", "cluster", "search"):  # they say how a run was started, not what it is
         values.pop(key, None)
     data = values.get("data")
-    if isinstance(data, dict) and isinstance(data.get("root"), str):
-        data["root"] = str(Path(data["root"]).expanduser().absolute())
+    for key in ("root", "path"):
+        if isinstance(data, dict) and type(data.get(key)) in (str, int):
+            data[key] = str(Path(str(data[key])).expanduser().absolute())
     return values
 
 
@@ -59,6 +60,10 @@ def hydra_errors() -> Iterator[None]:
 
 def _unknown(key: str, cause: BaseException | None) -> UserError:
     """The choices made, such as `model=logreg`, decide which keys exist."""
+    if key in ("data.path", "data.label"):
+        return UserError(
+            f"{key} is for your own data. Add data=csv; data=folder and data=idx also take a path."
+        )
     node = getattr(cause, "parent_node", None)
     known = [name for name, _ in flatten(plain(node._get_root(), resolve=False))] if node is not None else []
     error = unknown_setting(key, [*known, *(name.split(".")[0] for name in known)])

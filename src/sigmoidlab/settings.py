@@ -14,6 +14,7 @@ Config = dict[str, Any]
 Section = TypeVar("Section")
 
 MOST_TRIALS = 10_000
+_OWN_DATA = ("folder", "csv", "idx")
 
 
 class Rule(NamedTuple):
@@ -56,14 +57,24 @@ def setting(rule: Rule, default: Any = None) -> Any:
 
 @dataclass(frozen=True)
 class Data:
-    name: str = setting(one_of("mnist", "mnist_5k", "fashion_mnist"))
+    name: str = setting(one_of("mnist", "mnist_5k", "fashion_mnist", "notmnist", *_OWN_DATA))
     root: str | None = setting(TEXT | NULL)
     mirrors: str | tuple[str, ...] | None = setting(
         Rule("a URL", TEXT.accepts) | list_of(TEXT, "a list") | NULL
     )
-    batch_size: int = setting(COUNT)
+    batch_size: int | str = setting(COUNT | one_of("auto"))
     fold: int | None = setting(INDEX | NULL)
     folds: int = setting(Rule("a whole number above 1", lambda v: type(v) is int and v > 1))
+    augment: float = setting(number("a strength from 0 to 5", lambda v: 0 <= v <= 5), 0.0)
+    path: str | None = setting(TEXT | NULL)
+    size: int = setting(COUNT, 64)
+    label: str | int | None = setting(Rule("a name or number", lambda v: type(v) in (str, int)) | NULL)
+    header: bool | None = setting(FLAG | NULL)
+    decimal: str | None = setting(one_of("point", "comma", None))
+
+    def batch_size_for(self, samples: int) -> int:
+        """`auto` gives a small dataset about 32 steps in an epoch, so that ten epochs teach it something."""
+        return self.batch_size if isinstance(self.batch_size, int) else min(128, max(4, samples // 32))
 
 
 @dataclass(frozen=True)
@@ -119,6 +130,10 @@ class Trainer:
     enable_progress_bar: bool = setting(FLAG)
     threads: int | str = setting(COUNT | one_of("auto"))
     cuda_graph: bool = setting(FLAG)
+
+    @property
+    def is_double(self) -> bool:
+        return self.precision in ("64-true", 64)
 
 
 @dataclass(frozen=True)
@@ -234,6 +249,10 @@ def _check_together(settings: Settings) -> None:
     data, optimizer = settings.data, settings.optimizer
     if data.fold is not None and data.fold >= data.folds:
         raise UserError(f"data.fold={data.fold} is past the last of {data.folds} folds. Raise data.folds.")
+    if (data.name in _OWN_DATA) != (data.path is not None):
+        raise UserError(
+            "Your own data needs both data.path=PATH and one of data=folder, data=csv or data=idx."
+        )
     foreign = {"adamw": "momentum", "sgd": "betas"}[optimizer.name]
     if foreign in settings.config["optimizer"]:
         raise UserError(f"optimizer={optimizer.name} has no {foreign}. Remove optimizer.{foreign}.")

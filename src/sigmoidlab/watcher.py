@@ -1,5 +1,6 @@
 """What training tells whoever is watching. This watcher ignores it; the terminal's is in cli/."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,8 @@ class Start:
 class Watcher:
     def before_imports(self, settings: list[Settings]) -> None:
         """The settings are valid, and torch is about to be loaded."""
+
+    def data_loaded(self, notes: Sequence[str]) -> None: ...
 
     def run_started(self, start: Start) -> None: ...
 

@@ -12,7 +12,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+_METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss", "samples")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -36,6 +36,8 @@ def print_scores(heading: str, scores: dict[str, dict[str, Any]]) -> None:
 def show_metric(name: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if name == "samples":
+        return f"{value:,}"
     return f"{value:.4g}" if name == "loss" else f"{value:.4f}" if name == "auc" else f"{value:.2%}"
 
 

@@ -3,11 +3,15 @@
 import argparse
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from sigmoidlab.cli.exits import exit_successfully, short_errors, stop_on_signals
 
 COMMANDS = {
-    "train": "train a network",
+    "train": "train a network, or a sweep of them",
+    "predict": "label pictures, or a table's rows",
+    "evaluate": "score a network on its test set or on other labelled data",
+    "export": "write a network as ONNX, or as weights for a plain nn.Sequential",
 }
 
 
@@ -19,6 +23,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its own --help")
     command = parser.parse_args(arguments[:1]).command
+    sys.path.append(str(Path.cwd()))  # where `model._target_` may lie, however the program was started
     stop_on_signals()
     with short_errors():
         import_module(f"sigmoidlab.cli.{command}").main(arguments[1:])

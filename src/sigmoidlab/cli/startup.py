@@ -13,19 +13,25 @@ from unittest.mock import patch
 from sigmoidlab.cli import exits
 
 
-def import_training(with_users_code: bool) -> None:
-    """Users' own classes get the libraries whole, since they may use any part of them."""
+@contextmanager
+def importing() -> Iterator[None]:
+    """Pauses the garbage collector, which would otherwise visit the new modules again and again."""
     # OpenMP's threads would spin for milliseconds while waiting for one that has lost its core.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     gc.disable()
-    import_module("torch")
-    with nullcontext() if with_users_code else _without_unused_parts():
-        import_module("lightning.pytorch")
-    import_module("sigmoidlab.training.stack")
-    gc.freeze()  # the collector need never visit the modules again
+    yield
+    gc.freeze()
     gc.enable()
-    if not with_users_code:
-        exits.skip_teardown = True
+
+
+def import_training(with_users_code: bool) -> None:
+    """Users' own classes get the libraries whole, since they may use any part of them."""
+    with importing():
+        import_module("torch")
+        with nullcontext() if with_users_code else _without_unused_parts():
+            import_module("lightning.pytorch")
+        import_module("sigmoidlab.training.stack")
+    exits.skip_teardown = not with_users_code
 
 
 @contextmanager

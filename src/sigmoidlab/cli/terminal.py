@@ -1,6 +1,7 @@
 """Watching training from a terminal."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +24,10 @@ class Terminal(Watcher):
 
     def before_imports(self, settings: list[Settings]) -> None:
         import_training(with_users_code=any(isinstance(s.model, Target) or s.logger for s in settings))
+
+    def data_loaded(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            print(note)
 
     def run_started(self, start: Start) -> None:
         self.folder = start.folder

@@ -21,7 +21,6 @@ from sigmoidlab.runs.folder import Run
 
 def main(arguments: list[str]) -> None:
     sys.argv[1:] = arguments
-    sys.path.append(str(Path.cwd()))  # where `model._target_` may lie, however the program was started
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors on, and we word them
     with hydra_errors():
         hydra.main(str(CONF), "train", version_base="1.3")(_task)()

@@ -1,13 +1,16 @@
 """Labelled samples in memory, and their fixed split into training, validation and test parts."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sigmoidlab.errors import UserError
+
+DIGIT_BOX = 20  # MNIST's digits were fitted into a square of this side,
+DIGIT_SHAPE = (1, 28, 28)  # and centred by mass in a picture of this shape
 
 
 class Split(NamedTuple):
@@ -16,6 +19,13 @@ class Split(NamedTuple):
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
+
+
+class Scaling(NamedTuple):
+    """A table's inputs are (value - offset) * scale, for each feature."""
+
+    offset: np.ndarray
+    scale: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +37,19 @@ class Dataset:
     """
 
     name: str
-    samples: np.ndarray  # [rows, features]; uint8 pixels
+    samples: np.ndarray  # [rows, features]: uint8 pixels, or a table's float64 values
     labels: np.ndarray  # [rows]; indices into `classes`
     classes: tuple[str, ...]
-    shape: tuple[int, ...]  # of one sample; (channels, height, width) for a picture
+    shape: tuple[int, ...]  # of one sample: (channels, height, width), or (features,)
     places: np.ndarray  # [rows]
     test_end: int
     val_end: int
+    columns: dict[str, Any] = field(default_factory=dict)  # of a table: `features`, `label`, `label_at`
+    notes: tuple[str, ...] = ()  # what the reader decided or left out, for the user to see
+
+    @property
+    def is_pictures(self) -> bool:
+        return len(self.shape) == 3
 
     def split(self, fold: int | None = None, folds: int = 1) -> Split:
         """With a `fold`, validation is that share of everything outside the test part."""
@@ -44,11 +60,18 @@ class Dataset:
         test = self.places < self.test_end
         val = (start <= self.places) & (self.places < end)
         split = Split(*map(np.flatnonzero, (~test & ~val, val, test)))
-        if not len(split.train) or not len(split.val):
+        if not all(map(len, split)):
             raise UserError(
-                f"{self.name} has too few distinct samples for this split. Use more, or fewer folds."
+                "The data has too few distinct samples to keep some for validation and testing. "
+                f"Add more{'' if fold is None else ', or lower data.folds'}."
             )
         return split
+
+    def scaling(self, split: Split) -> Scaling:
+        """Mean 0 and spread 1 on the training part."""
+        train = self.samples[split.train]
+        varies = train.max(0) > train.min(0)  # a constant's spread may be a rounding error above 0
+        return Scaling(train.mean(0), 1 / np.where(varies, train.std(0), np.inf))
 
     @cached_property
     def checksum(self) -> str:
@@ -57,31 +80,40 @@ class Dataset:
             crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
         return f"crc32:{crc:08x}"
 
+    @cached_property
+    def form(self) -> str:
+        """`table`, `picture`, or `digit` where the pictures look prepared as MNIST's were."""
+        if self.shape != DIGIT_SHAPE:
+            return "picture" if self.is_pictures else "table"
+        some = self.samples[:: max(1, len(self.samples) // 100)].reshape(-1, *DIGIT_SHAPE[1:])
+        return "digit" if np.mean([has_digit_form(pixels) for pixels in some]) > 0.9 else "picture"
+
     def describe(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "checksum": self.checksum,
+            "form": self.form,
             "shape": list(self.shape),
             "classes": list(self.classes),
+            **self.columns,
         }
 
 
-def queue_places(samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's place in a fixed, shuffled queue with every class spread evenly along it."""
-    seen: dict[int, int] = {}
-    first_copy = [seen.setdefault(hash(sample.tobytes()), row) for row, sample in enumerate(samples)]
-    originals, group, copies = np.unique(first_copy, return_inverse=True, return_counts=True)
+def check_same_data(stored: dict[str, Any], loaded: dict[str, Any]) -> None:
+    """Both are what `Dataset.describe` gives."""
+    if (stored["checksum"], stored["classes"]) != (loaded["checksum"], loaded["classes"]):
+        raise UserError("The data has changed since this run began. Restore it, or start a new run.")
 
-    # RandomState's stream is frozen, so that an upgrade of numpy cannot move a sample into the test part.
-    shuffled = np.random.RandomState(0).permutation(len(originals))
-    shuffled_labels = labels[originals[shuffled]]
-    position = np.empty(len(originals))
-    for label in np.unique(shuffled_labels):
-        members = shuffled[shuffled_labels == label]
-        sizes = copies[members]
-        position[members] = (sizes.cumsum() - sizes / 2) / sizes.sum()
 
-    order = np.argsort(position, kind="stable")
-    places = np.empty(len(originals), np.int64)
-    places[order] = copies[order].cumsum() - copies[order]
-    return places[group]
+def has_digit_form(pixels: np.ndarray) -> bool:
+    """Whether light ink on black fills MNIST's box, with its mass in the middle."""
+    if pixels.shape != DIGIT_SHAPE[1:] or pixels.max() < 128:
+        return False
+    extents = []
+    for axis in (0, 1):
+        inked = np.flatnonzero(pixels.max(axis) > 32)  # above the ripples of a JPEG
+        profile = pixels.sum(axis)
+        if abs(profile @ np.arange(len(profile)) / profile.sum() - len(profile) / 2) > 1:
+            return False
+        extents.append(inked[-1] - inked[0] + 1)
+    return bool(DIGIT_BOX - 3 <= max(extents) <= DIGIT_BOX + 1)

@@ -3,32 +3,54 @@
 import hashlib
 import http.client
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
 
+from filelock import FileLock
 from tqdm import tqdm
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.runs.files import write_atomically
+
+Content = TypeVar("Content")
 
 TIMEOUT_SECONDS = 15
 _LARGEST_DOWNLOAD = 200_000_000
 
 
-class DownloadError(Exception):
-    """No mirror gave the file. The message has a line for each."""
-
-
-def download(name: str, mirrors: Sequence[str], md5: str) -> bytes:
-    """The content stays in memory until it has passed its checksum, so an interruption leaves no trace."""
-    failures = []
-    for mirror in mirrors:
-        url = f"{mirror.rstrip('/')}/{name}"
-        try:
-            content = _read(url, name)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            failures.append(f"  {url}: {getattr(error, 'reason', error)}")
-            continue
-        if hashlib.md5(content, usedforsecurity=False).hexdigest() == md5:
+def fetch(
+    archive: Path,
+    read: Callable[[Path], Content | None],
+    origin: Callable[[], tuple[Sequence[str], str]],
+    all_files: Sequence[str],
+) -> Content:
+    """What `read` finds in `archive`. If that is None, downloads it from `origin`'s mirrors, with its md5."""
+    if content := read(archive):
+        return content
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(archive.parent / ".lock"):
+        if content := read(archive):  # another run fetched it while this one waited for the lock
             return content
-        failures.append(f"  {url}: the file is incomplete or has the wrong checksum")
-    raise DownloadError("\n".join(failures))
+        mirrors, md5 = origin()
+        failures = []
+        for url in (f"{mirror.rstrip('/')}/{archive.name}" for mirror in mirrors):
+            try:
+                downloaded = _read(url, archive.name)
+            except (OSError, ValueError, http.client.HTTPException) as error:
+                failures.append(f"  {url}: {getattr(error, 'reason', error)}\n")
+                continue
+            # Nothing is written before this check, so an interruption leaves no trace.
+            if hashlib.md5(downloaded, usedforsecurity=False).hexdigest() == md5:
+                write_atomically(archive, downloaded)
+                if content := read(archive):
+                    return content
+            failures.append(f"  {url}: the file is incomplete or has the wrong checksum\n")
+    raise UserError(
+        f"{archive.name} is {'damaged' if archive.exists() else 'missing'} and could not be downloaded:\n"
+        f"{''.join(failures)}Put these files in {archive.parent}:\n  {' '.join(all_files)}\n"
+        "Or give data.mirrors=URL, or data=mnist_5k for 5,000 digits that need no download."
+    )
 
 
 def _read(url: str, name: str) -> bytes:

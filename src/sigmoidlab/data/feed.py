@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from sigmoidlab.data.augment import Distortion
 from sigmoidlab.data.dataset import Dataset
+from sigmoidlab.errors import UserError
 
 
 class Stream(NamedTuple):
@@ -17,6 +19,7 @@ class Stream(NamedTuple):
     seed: int
     fold: int | None
     folds: int
+    augment: float = 0.0
 
 
 class Feed:
@@ -31,6 +34,19 @@ class Feed:
         splits = {(s.fold, s.folds): dataset.split(s.fold, s.folds) for s in self.streams}
         self.splits = [splits[s.fold, s.folds] for s in self.streams]
 
+        self.scaling: Tensor | None = None  # a table's offsets and scales: [2, streams or 1, 1, features]
+        if not dataset.is_pictures:
+            fitted = {key: dataset.scaling(split) for key, split in splits.items()}
+            each = [fitted[s.fold, s.folds] for s in self.streams] if len(fitted) > 1 else [*fitted.values()]
+            self.scaling = self._resident(each).transpose(0, 1)[:, :, None]
+
+        self.distortion = None
+        if any(strengths := [stream.augment for stream in self.streams]):
+            if not dataset.is_pictures:
+                raise UserError("data.augment distorts pictures, and this data is a table. Remove it.")
+            self.distortion = Distortion(dataset.shape, strengths, torch.empty(0, dtype=dtype, device=device))
+        self.generators: dict[int, torch.Generator] = {}
+
     def rows(self, part: str) -> Tensor:
         parts = [getattr(split, part) for split in self.splits]
         return self._resident(parts[:1] if all(rows is parts[0] for rows in parts) else parts)
@@ -43,10 +59,37 @@ class Feed:
             orders.append(split.train[torch.randperm(len(split.train), generator=generator).numpy()])
         return self._resident(orders)
 
-    def inputs(self, rows: Tensor) -> Tensor:
-        """X: [streams, features, samples]."""
-        batch = self.samples.index_select(0, rows.flatten()).to(self.dtype).mul_(1 / 255)
-        return batch.view(*rows.shape, -1).mT
+    def restart_draws(self, epoch: int) -> None:
+        if self.distortion:
+            seeds = {stream.seed: epoch_seed(stream.seed, epoch, 1) for stream in self.streams}
+            self.generators = {
+                seed: torch.Generator(self.device).manual_seed(own) for seed, own in seeds.items()
+            }
+
+    def draws(self, samples: int) -> Tensor:
+        """The random numbers for distorting the next `samples`: [streams, samples, any]."""
+        count = self.distortion.draws if self.distortion else 0
+        if not count:
+            return torch.empty(len(self.streams), samples, 0, device=self.device)
+        drawn = {
+            seed: torch.empty(samples, count, device=self.device).uniform_(-1, 1, generator=generator)
+            for seed, generator in self.generators.items()
+        }
+        return torch.stack([drawn[stream.seed] for stream in self.streams])
+
+    def inputs(self, rows: Tensor, draws: Tensor | None = None) -> Tensor:
+        """X: [streams, features, samples]. Without `draws`, nothing is distorted."""
+        batch = self.samples.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        if self.scaling is not None:
+            return batch.sub_(self.scaling[0]).mul_(self.scaling[1]).to(self.dtype).mT
+        batch = batch.to(self.dtype).mul_(1 / 255)
+        return (self.distortion(batch, draws) if self.distortion and draws is not None else batch).mT
+
+    def scaling_of(self, trial: int) -> dict[str, Tensor] | None:
+        if self.scaling is None:
+            return None
+        offset, scale = self.scaling[:, trial % self.scaling.shape[1], 0].to("cpu", copy=True)
+        return {"offset": offset, "scale": scale}
 
     def targets(self, rows: Tensor) -> Tensor:
         """One-hot Y: [streams, classes, samples]."""
@@ -54,7 +97,7 @@ class Feed:
         y = torch.zeros(streams, self.classes, samples, dtype=self.dtype, device=self.device)
         return y.scatter_(1, self.labels[rows][:, None], 1)
 
-    def _resident(self, rows: list[np.ndarray]) -> Tensor:
+    def _resident(self, rows: Sequence[Any]) -> Tensor:
         return torch.from_numpy(np.stack(rows)).to(self.device)
 
 
@@ -64,5 +107,5 @@ def _on_device(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(dataset.samples).to(device), torch.from_numpy(dataset.labels).to(device)
 
 
-def epoch_seed(seed: int, epoch: int) -> int:
-    return int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
+def epoch_seed(seed: int, epoch: int, purpose: int = 0) -> int:
+    return int(np.random.SeedSequence([seed, epoch, purpose]).generate_state(1)[0])

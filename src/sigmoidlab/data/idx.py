@@ -1,16 +1,21 @@
 """The IDX format of MNIST's files: two zero bytes, a type, the number of sizes, the sizes, the numbers."""
 
+import gzip
 import math
+import zlib
+from pathlib import Path
 
 import numpy as np
 
+from sigmoidlab.data.pictures import entries
+from sigmoidlab.data.splits import TEST, TRAIN, VAL, Samples
 from sigmoidlab.errors import UserError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
 def parse_idx(content: bytes, name: str) -> np.ndarray:
-    if len(content) < 8 or content[:2] != b"\0\0" or content[2] not in _TYPES:
+    if len(content) < 8 or content[:2] != b"\0\0" or content[2] not in _TYPES or not content[3]:
         raise UserError(f"{name} is not an IDX file. Check the path.")
     dtype, start = np.dtype(_TYPES[content[2]]), 4 + 4 * content[3]
     shape = [int.from_bytes(content[at : at + 4]) for at in range(4, start, 4)]
@@ -20,3 +25,62 @@ def parse_idx(content: bytes, name: str) -> np.ndarray:
             f"{name} has {len(content):,} bytes where its header promises {expected:,}. Get it again."
         )
     return np.frombuffer(content, dtype, offset=start).reshape(shape)
+
+
+def read_idx(path: Path) -> Samples:
+    """`path` is a file of images, or a folder of them. Those named t10k or test are the test part."""
+    files = [Path(entry.path) for entry in entries(path)] if path.is_dir() else [path]
+    # A file and its archive are one.
+    images = {
+        file.name.lower().removesuffix(".gz"): file
+        for file in reversed(files)
+        if "images" in file.name.lower()
+    }
+    if not images:
+        raise UserError(
+            f"{path} is not a file with 'images' in its name, nor a folder with one. Check the path."
+        )
+    values: list[np.ndarray] = []
+    labels: list[str] = []
+    sides = []
+    for name, file in sorted(images.items()):
+        wanted = (
+            name.replace("images", "labels")
+            .replace("idx3", "idx1")
+            .replace("idx2", "idx1")
+            .replace("idx4", "idx1")
+        )
+        partners = [e.path for e in entries(file.parent) if e.name.lower().removesuffix(".gz") == wanted]
+        if not partners:
+            raise UserError(f"{file} has no labels. Put {wanted} beside it.")
+        samples, classes = _read(file), _read(Path(partners[0]))
+        if classes.shape != samples.shape[:1] or not samples.size:
+            raise UserError(f"{file} and {partners[0]} must hold one label for each sample. Check the pair.")
+        if values and samples.shape[1:] != values[0].shape[1:]:
+            raise UserError(
+                f"The samples in {file} differ in size from the others. Keep one dataset in a folder."
+            )
+        side = TEST if "t10k" in name or "test" in name else VAL if "val" in name else TRAIN
+        values.append(samples)
+        labels += map(str, classes.tolist())
+        sides += [side if len(images) > 1 else TRAIN] * len(samples)
+    return Samples(_shaped(np.concatenate(values), path), labels, np.array(sides))
+
+
+def _read(file: Path) -> np.ndarray:
+    content = file.read_bytes()
+    try:
+        return parse_idx(gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content, str(file))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise UserError(f"{file} is not a whole gzip file. Get it again.") from None
+
+
+def _shaped(values: np.ndarray, path: Path) -> np.ndarray:
+    """Bytes in rows and columns, with or without three colours, are pictures. The rest is a table."""
+    if values.dtype == np.uint8 and values.ndim == 3:
+        return values[:, None]
+    if values.dtype == np.uint8 and values.ndim == 4 and values.shape[3] in (1, 3):
+        return values.transpose(0, 3, 1, 2)
+    if not np.isfinite(values).all():
+        raise UserError(f"{path} holds values that are not finite. Remove those samples.")
+    return values.reshape(len(values), -1).astype(np.float64)

@@ -37,7 +37,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    write_atomically(path, csv_text(rows).encode())
+    write_atomically(path, csv_text(rows).encode(errors="replace"))
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 _MOST_LABELLED_CLASSES = 30
 _LONGEST_NAME = 14
@@ -43,6 +43,12 @@ def confusion_picture(confusion: Sequence[Sequence[int]], classes: Sequence[str]
         colour = "white" if shade[row, column] > 0.55 else "black"
         write(str(counts[row, column]), centres[column], centres[row], colour)
     return picture
+
+
+def as_picture(pixels: np.ndarray, side: int) -> Image.Image:
+    """`pixels` is [channels, height, width], from 0 to 255. They stay sharp when enlarged to `side`."""
+    picture = Image.fromarray(pixels.round().astype(np.uint8).repeat(3 // len(pixels), 0).transpose(1, 2, 0))
+    return ImageOps.contain(picture, (side, side), Image.Resampling.NEAREST)
 
 
 @cache

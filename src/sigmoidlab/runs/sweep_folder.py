@@ -54,3 +54,16 @@ class Sweep:
     def update(self, **changes: Any) -> None:
         known = self.index if self.index_file.exists() else {"format": FORMAT}
         write_json(self.index_file, known | changes)
+
+
+def find_run(folder: Path) -> Run:
+    """A sweep's folder stands for its winner."""
+    sweep = Sweep(folder)
+    if not sweep.index_file.exists():
+        Run(folder).read_config()
+        return Run(folder)
+    if winner := sweep.winner:
+        return winner
+    raise UserError(
+        f"The sweep in {folder} has no winner yet. Resume it, or name one of its trials' folders."
+    )

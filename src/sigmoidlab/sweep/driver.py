@@ -35,6 +35,8 @@ class Driver:
             if self.cluster.name == "local":
                 choose_device(settings.trainer)
             self.datasets.of(settings)
+        for dataset in self.datasets.values():
+            self.watcher.data_loaded(dataset.notes)
 
     def train(self) -> None:
         """Trains whatever has not ended. The caller holds the sweep's lock."""

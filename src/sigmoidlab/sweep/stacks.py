@@ -31,7 +31,7 @@ class Datasets(dict[settings.Data, Dataset]):
     """Loads each dataset once. Forked workers inherit what is loaded."""
 
     def of(self, run: settings.Settings) -> Dataset:
-        source = replace(run.data, batch_size=1, fold=None)
+        source = replace(run.data, batch_size=1, fold=None, augment=0)
         if source not in self:
             self[source] = load_dataset(source)
         return self[source]
@@ -84,6 +84,8 @@ def _measured(trials: list[Trial], dataset: Dataset) -> Stack:
     weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
     # Weights, gradients and two averages; each layer's A and δ; and the inputs, unless the trials share them.
     own_inputs = len({(trial.settings.seed, trial.settings.data) for trial in trials}) > 1
-    numbers = 4 * weights + shared.data.batch_size * (2 * sum(sizes[1:]) + own_inputs * sizes[0])
+    numbers = 4 * weights + shared.data.batch_size_for(len(dataset.labels)) * (
+        2 * sum(sizes[1:]) + own_inputs * sizes[0]
+    )
     work = weights * len(dataset.labels) * shared.trainer.max_epochs
     return Stack(trials, work, numbers * choose_dtype(shared.trainer).itemsize)

@@ -28,7 +28,7 @@ def choose_device(trainer: settings.Trainer) -> torch.device:
 
 
 def choose_dtype(trainer: settings.Trainer) -> torch.dtype:
-    return torch.float64 if trainer.precision in ("64-true", 64) else torch.float32
+    return torch.float64 if trainer.is_double else torch.float32
 
 
 def device_name(device: torch.device) -> str:

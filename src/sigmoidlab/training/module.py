@@ -46,12 +46,21 @@ class StackModule(LightningModule):
         self.classes = dataset.classes
         self.loss = LOSSES[shared.loss]
         dtype = choose_dtype(shared.trainer)
-        self.feed = Feed(dataset, [Stream(t.seed, t.data.fold, t.data.folds) for t in trials], device, dtype)
+        self.feed = Feed(
+            dataset,
+            [Stream(t.seed, t.data.fold, t.data.folds, t.data.augment) for t in trials],
+            device,
+            dtype,
+        )
         seeds = [trial.seed for trial in trials]
         self.network = build_network(shared.model, dataset.shape, len(self.classes), seeds, dtype, device)
-        self.epoch_steps, self.total_steps = count_steps(shared, len(self.feed.splits[0].train))
+        samples = len(self.feed.splits[0].train)
+        self.batch_size = shared.data.batch_size_for(samples)
+        self.epoch_steps, self.total_steps = count_steps(shared, math.ceil(samples / self.batch_size))
         self.parameter_count = sum(count for _, count in self.network.layers())
-        self.threads = thread_counts(shared, self.parameter_count) if device.type == "cpu" else (1, 1)
+        self.threads = (
+            thread_counts(shared, self.parameter_count * self.batch_size) if device.type == "cpu" else (1, 1)
+        )
         self.resumed: Sequence[Checkpoint] = ()
         self.blocks: list[Block] = []
         self.val_scores: list[Scores | None] = []
@@ -71,8 +80,10 @@ class StackModule(LightningModule):
 
     def _probe(self) -> list[Tensor]:
         """The gradients of a full minibatch and of the last, shorter one."""
-        batches = self.feed.shuffled(0).split(self.shared.data.batch_size, 1)
-        pairs = [(self.feed.inputs(rows), self.feed.targets(rows)) for rows in (batches[0], batches[-1])]
+        batches = self.feed.shuffled(0).split(self.batch_size, 1)
+        self.feed.restart_draws(0)
+        ends = (batches[0], batches[-1])
+        pairs = [(self.feed.inputs(r, self.feed.draws(r.shape[1])), self.feed.targets(r)) for r in ends]
         return [gradient for x, y in pairs for gradient in self.network.backpropagate(x, y, self.loss)[1]]
 
     def train_dataloader(self) -> range:
@@ -87,28 +98,32 @@ class StackModule(LightningModule):
         steps = range(self.first_step, min(self.first_step + self.epoch_steps, self.total_steps))
         self.factors = [rate_factor(self.shared.schedule, step, self.total_steps) for step in steps]
         self.resident_factors = torch.tensor(self.factors, dtype=self.feed.dtype, device=self.feed.device)
-        self.order = self.feed.shuffled(epoch)[:, : len(steps) * self.shared.data.batch_size]
+        self.order = self.feed.shuffled(epoch)[:, : len(steps) * self.batch_size]
+        self.feed.restart_draws(epoch)
         self.blocks, self.val_scores = [], []
         if isinstance(self.shared.model, Target):
             torch.manual_seed(epoch_seed(self.shared.seed, epoch))  # for its dropout
 
     def training_step(self, start: int) -> None:
         """Nothing here waits for the device."""
-        size = self.shared.data.batch_size
+        size = self.batch_size
         stop = min(start + self.shared.trainer.log_every_n_steps, len(self.factors))
         if start >= stop:  # max_steps has cut this epoch short
             return
         rows = self.order[:, start * size : stop * size]
         y = self.feed.targets(rows)
         factors = self.resident_factors[start:stop].unbind()
+        draws = self.feed.draws(rows.shape[1]).split(size, 1)
         with self.pacer.block(stop - start), torch.inference_mode(isinstance(self.network, Dense)):
-            logits = torch.cat(list(map(self.take_step, rows.split(size, 1), y.split(size, 2), factors)), 2)
+            logits = torch.cat(
+                list(map(self.take_step, rows.split(size, 1), y.split(size, 2), draws, factors)), 2
+            )
         right = logits.max(1).indices == self.feed.labels[rows]
         sums = torch.stack([self.loss.cost(logits, y).sum(1), right.sum(1, dtype=y.dtype)])
         self.blocks.append(Block(self.first_step + stop, rows.shape[1], self.factors[stop - 1], sums))
 
-    def step(self, rows: Tensor, y: Tensor, factor: Tensor) -> Tensor:
-        logits, gradients = self.network.backpropagate(self.feed.inputs(rows), y, self.loss)
+    def step(self, rows: Tensor, y: Tensor, draws: Tensor, factor: Tensor) -> Tensor:
+        logits, gradients = self.network.backpropagate(self.feed.inputs(rows, draws), y, self.loss)
         if limit := self.shared.trainer.gradient_clip_val:
             clip_(gradients, limit)
         self.optimizer.step(gradients, factor)
@@ -131,16 +146,16 @@ class StackModule(LightningModule):
         ]
 
     def weights_of(self, trial: int) -> Checkpoint:
-        return {"state_dict": copied(self.network.weights_of(trial))}
+        return {"state_dict": copied(self.network.weights_of(trial)), "scaling": self.feed.scaling_of(trial)}
 
     def optimizer_state_of(self, trial: int) -> Checkpoint:
         return {"optimizer": copied(self.optimizer.state_of(trial))}
 
 
-def count_steps(settings: Settings, samples: int) -> tuple[int, int]:
+def count_steps(settings: Settings, batches: int) -> tuple[int, int]:
     """The steps in one epoch and in the whole run."""
     trainer = settings.trainer
-    batches, limit = math.ceil(samples / settings.data.batch_size), trainer.limit_train_batches
+    limit = trainer.limit_train_batches
     epoch_steps = min(batches, limit) if isinstance(limit, int) else int(batches * limit)
     if epoch_steps == 0:
         raise UserError(f"trainer.limit_train_batches={limit} leaves none of {batches} batches. Raise it.")

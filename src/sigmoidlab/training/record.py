@@ -9,7 +9,7 @@ from typing import Any
 
 from lightning.pytorch.loggers import Logger
 
-from sigmoidlab.errors import UserError
+from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from sigmoidlab.runs.files import FORMAT, write_json
 from sigmoidlab.runs.folder import Results, Run, Trial
@@ -146,11 +146,6 @@ def publish(run: Run, part: str, scores: Scores, step: int) -> Results:
 
 def final_tags(part: str, scores: Scores) -> dict[str, Any]:
     return _tagged("best" if part == "val" else part, scores)  # val/ is the curve
-
-
-def check_same_data(stored: dict[str, Any], loaded: dict[str, Any]) -> None:
-    if (stored["checksum"], stored["classes"]) != (loaded["checksum"], loaded["classes"]):
-        raise UserError("The data has changed since this run began. Restore it, or start a new run.")
 
 
 def summary(scores: Scores) -> dict[str, Any]:

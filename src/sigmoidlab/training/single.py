@@ -16,6 +16,7 @@ def train_run(trial: Trial, job: Job | None, watcher: Watcher) -> None:
     settings, run = trial.settings, trial.run
     device = choose_device(settings.trainer)
     dataset = load_dataset(settings.data)
+    watcher.data_loaded(dataset.notes)
     module = StackModule([settings], dataset, device)
     if job:
         with locked(run.folder):

@@ -11,7 +11,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.accelerators import CUDAAccelerator
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from sigmoidlab.data.dataset import Dataset
+from sigmoidlab.data.dataset import Dataset, check_same_data
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Trial
@@ -19,7 +19,7 @@ from sigmoidlab.training.device import device_name, flushing_denormals
 from sigmoidlab.training.forecast import Forecast
 from sigmoidlab.training.metrics import Scores
 from sigmoidlab.training.module import StackModule
-from sigmoidlab.training.record import Record, check_same_data
+from sigmoidlab.training.record import Record
 from sigmoidlab.training.recorder import OnProgress, Recorder
 from sigmoidlab.training.threads import using_threads
 

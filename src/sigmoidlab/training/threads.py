@@ -16,14 +16,14 @@ from sigmoidlab.settings import Model, Settings
 _LARGE_STEP = 75_000_000  # parameters times batch size
 
 
-def thread_counts(settings: Settings, parameters: int) -> tuple[int, int]:
+def thread_counts(settings: Settings, step_size: int) -> tuple[int, int]:
     """The count that defines the result, and one that may stand in for it while it is faster."""
     cores = torch.get_num_threads()
     if isinstance(settings.trainer.threads, int):
         return settings.trainer.threads, settings.trainer.threads
     if not isinstance(settings.model, Model):
         return cores, cores
-    return (cores, 1) if parameters * settings.data.batch_size >= _LARGE_STEP else (1, min(cores, 2))
+    return (cores, 1) if step_size >= _LARGE_STEP else (1, min(cores, 2))
 
 
 @contextmanager

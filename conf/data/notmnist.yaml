@@ -1,0 +1,2 @@
+# Letters A to J in many fonts.
+name: notmnist

@@ -1,0 +1,30 @@
+"""`sigmoidlab export`."""
+
+from pathlib import Path
+
+from sigmoidlab.cli.options import add_overwrite, check_outputs, parser_with_run
+from sigmoidlab.cli.startup import importing
+from sigmoidlab.errors import UserError
+
+
+def main(arguments: list[str]) -> None:
+    parser = parser_with_run("export", "Write the network for use without sigmoidlab.")
+    parser.add_argument(
+        "--output", type=Path, required=True, metavar="FILE", help=".onnx, or .pt for weights"
+    )
+    add_overwrite(parser)
+    given = parser.parse_args(arguments)
+    if (suffix := given.output.suffix.lower()) not in (".onnx", ".pt", ".pth"):
+        raise UserError(f"{given.output} does not say which format to write. End it in .onnx or .pt.")
+    check_outputs(given.overwrite, given.output)
+    with importing():
+        from sigmoidlab.inference.export import export_onnx, export_weights
+        from sigmoidlab.inference.model import load
+
+    model = load(given.run)
+    units = "the table's own values" if model.scaling else "pixels from 0 to 1"
+    if suffix == ".onnx":
+        export_onnx(model, given.output)
+    else:
+        print(export_weights(model, given.output))
+    print(f"# Wrote {given.output}. It takes [batch, features], {units}, and gives each class's probability.")

@@ -1,0 +1,35 @@
+"""Class names."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+_WHOLE = re.compile(r"([+-]?\d{1,18})([.,]0*)?")
+
+
+def label_key(name: str) -> tuple[int, int | str]:
+    """Equal for spellings of one class, such as 1 and 1.0 or Cat and cat, and sorts numbers as numbers.
+
+    Single letters keep their case: in an alphabet, a and A are two classes.
+    """
+    name = " ".join(name.split())
+    if whole := _WHOLE.fullmatch(name):
+        return 0, int(whole[1])
+    return 1, name.casefold() if len(name) > 1 else name
+
+
+def merge_spellings(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray, list[str]]:
+    """The classes, each under its commonest spelling; every label's index among them; and notes."""
+    spellings = defaultdict(list)
+    for spelling, _ in Counter(labels).most_common():
+        spellings[label_key(spelling)].append(spelling)
+    groups = [spellings[key] for key in sorted(spellings)]
+    index = {spelling: k for k, group in enumerate(groups) for spelling in group}
+    classes = tuple(
+        whole[1] if (whole := _WHOLE.fullmatch(name)) else name for name in (g[0].strip() for g in groups)
+    )
+    merged = [group for group in groups if len({spelling.strip() for spelling in group}) > 1]
+    notes = [f"Read as one class: {', '.join(map(repr, group))}." for group in merged[:10]]
+    return classes, np.array([index[label] for label in labels], np.int64), notes

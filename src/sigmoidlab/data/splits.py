@@ -1,0 +1,102 @@
+"""Giving each sample its place in a dataset's queue."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sigmoidlab.data.dataset import Dataset
+from sigmoidlab.data.labels import merge_spellings
+from sigmoidlab.errors import UserError
+
+TEST, VAL, TRAIN = range(3)
+MOST_CLASSES = 2_000
+_HELD_OUT = 0.1
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What a reader found."""
+
+    values: np.ndarray  # [rows, *shape]
+    labels: Sequence[str]
+    sides: np.ndarray | None = None  # TEST, VAL or TRAIN for each row, where the files say
+    columns: dict[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+def assemble(name: str, found: Samples) -> Dataset:
+    """Keeps the sides that the files give. Each that is missing takes a tenth of the training side."""
+    classes, labels, notes = merge_spellings(found.labels)
+    _check_classes(classes, labels, notes)
+    samples = np.ascontiguousarray(found.values).reshape(len(labels), -1)
+    sides = np.full(len(labels), TRAIN) if found.sides is None else found.sides.copy()
+
+    copy_of = first_copies(samples)
+    first_side = np.full(len(labels), TRAIN)
+    np.minimum.at(first_side, copy_of, sides)
+    if (leaked := sides != first_side[copy_of]).any():
+        notes.append(f"Left out {leaked.sum():,} samples that repeat one in the test or validation part.")
+        samples, labels, sides, copy_of = (array[~leaked] for array in (samples, labels, sides, copy_of))
+
+    places = np.empty(len(labels), np.int64)
+    for side in np.unique(sides):
+        places[sides == side] = queue_places(copy_of[sides == side], labels[sides == side])
+    wanted = max(round(_HELD_OUT * (sides == TRAIN).sum()), len(classes))
+    for side in (TEST, VAL):
+        pool = sides == TRAIN
+        if side not in sides and pool.any():
+            sides[pool & (places < places[pool].min() + wanted)] = side
+    ends = np.bincount(sides, minlength=3).cumsum()
+    for side in np.unique(sides):
+        rows = sides == side
+        places[rows] += ends[side] - rows.sum() - places[rows].min()
+
+    if untrained := [classes[k] for k in np.setdiff1d(labels, labels[sides == TRAIN])]:
+        notes.append(f"No training samples for: {', '.join(untrained[:10])}.")
+    shape, all_notes = found.values.shape[1:], (*found.notes, *notes)
+    return Dataset(
+        name, samples, labels, classes, shape, places, int(ends[TEST]), int(ends[VAL]), found.columns, all_notes
+    )
+
+
+def first_copies(samples: np.ndarray) -> np.ndarray:
+    """For each row, the first row that is identical to it."""
+    seen: dict[int, int] = {}
+    return np.array([seen.setdefault(hash(sample.tobytes()), row) for row, sample in enumerate(samples)])
+
+
+def queue_places(copy_of: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row's place in a fixed, shuffled queue with every class spread evenly along it."""
+    _, originals, group, copies = np.unique(
+        copy_of, return_index=True, return_inverse=True, return_counts=True
+    )
+
+    # RandomState's stream is frozen, so that an upgrade of numpy cannot move a sample into the test part.
+    shuffled = np.random.RandomState(0).permutation(len(originals))
+    shuffled_labels = labels[originals[shuffled]]
+    position = np.empty(len(originals))
+    for label in np.unique(shuffled_labels):
+        members = shuffled[shuffled_labels == label]
+        sizes = copies[members]
+        position[members] = (sizes.cumsum() - sizes / 2) / sizes.sum()
+
+    order = np.argsort(position, kind="stable")
+    places = np.empty(len(originals), np.int64)
+    places[order] = copies[order].cumsum() - copies[order]
+    return places[group]
+
+
+def _check_classes(classes: tuple[str, ...], labels: np.ndarray, notes: list[str]) -> None:
+    if len(classes) < 2:
+        raise UserError(f"The data has only the class {classes[0]!r}. Give at least two.")
+    lone = [classes[k] for k, count in Counter(labels.tolist()).items() if count == 1]
+    if len(classes) > MOST_CLASSES or len(lone) > len(classes) / 2:
+        raise UserError(
+            f"The labels take {len(classes):,} values in {len(labels):,} samples, which does not look like "
+            f"classes. Give up to {MOST_CLASSES:,} with several samples each; in a table, check data.label."
+        )
+    if lone:
+        notes.append(f"Only one sample, perhaps a slip or a row of totals: {', '.join(lone[:10])}.")

@@ -1,0 +1,152 @@
+"""Whatever a user hands to a trained network, as rows of numbers in the form of its training data.
+
+`data` is the description of that data that a checkpoint stores.
+"""
+
+import math
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from sigmoidlab.data.folder import DECODED_AT_LEAST
+from sigmoidlab.data.pictures import UnreadableError, files_under, open_picture, plain_picture, resized
+from sigmoidlab.errors import UserError
+
+Description = dict[str, Any]
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".tab", ".gz"}
+
+
+@dataclass
+class Inputs:
+    data: Description
+    decimal: str | None = None
+    names: list[str] = field(default_factory=list)
+    blank: list[bool] = field(default_factory=list)
+    parts: list[np.ndarray] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    @property
+    def values(self) -> np.ndarray:
+        """[samples, features]."""
+        if not self.parts:
+            raise UserError(
+                "\n  ".join(
+                    ["There is nothing to read. Give pictures, or rows of numbers.", *self.skipped[:5]]
+                )
+            )
+        return np.concatenate(self.parts)
+
+    def complete(self) -> Self:
+        """A caller in Python pairs results with inputs by position, so nothing may be skipped silently."""
+        if self.skipped:
+            raise UserError(f"{self.skipped[0]}. Remove it, or list the other files.")
+        return self
+
+    def add(self, source: Any) -> None:
+        if isinstance(source, str | PathLike):
+            self._add_path(Path(source).expanduser())
+        elif isinstance(source, Image.Image):
+            self._add_picture(plain_picture(source), str(len(self.names)))
+        elif isinstance(source, list | tuple) and any(
+            isinstance(s, str | PathLike | Image.Image) or np.ndim(s) > 1 for s in source[:1]
+        ):
+            for item in source:
+                self.add(item)
+        elif hasattr(source, "columns") and "features" in self.data:  # a DataFrame
+            if missing := [name for name in self.data["features"] if name not in source.columns]:
+                raise UserError(f"The table lacks columns that the network needs: {', '.join(missing[:10])}.")
+            self._add_array(source[self.data["features"]], "")
+        else:
+            self._add_array(source, "")
+
+    def add_picture_file(self, path: Path) -> bool:
+        try:
+            self._add_picture(open_picture(path, DECODED_AT_LEAST), str(path))
+        except UnreadableError as error:
+            self.skipped.append(f"{path}: {error}")
+            return False
+        return True
+
+    def add_rows(self, rows: np.ndarray, names: list[str]) -> None:
+        """Pixels may run to 255, or as decimals to 1."""
+        if self.data["form"] != "table":
+            if rows.min() < 0 or rows.max() > 255:
+                raise UserError("Pixels must run from 0 to 255, or from 0 to 1. Undo any other scaling.")
+            if rows.max() <= 1:
+                rows = rows * 255.0
+        self.parts.append(rows)
+        self.names += names
+        self.blank += [False] * len(rows) if self.data["form"] == "table" else (np.ptp(rows, 1) == 0).tolist()
+
+    def _add_path(self, path: Path) -> None:
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Check the path.")
+        if path.is_dir():
+            for file in files_under(path):
+                self.add_picture_file(file)
+        elif path.suffix.lower() == ".npy":
+            try:
+                self._add_array(np.load(path), f"{path}:")
+            except (ValueError, EOFError):
+                raise UserError(f"{path} is not an array of numbers. Save one with numpy.save.") from None
+        elif path.suffix.lower() in _TABLE_SUFFIXES or self.data["form"] == "table":
+            from sigmoidlab.data.columns import model_inputs  # only tables pay for importing pandas
+            from sigmoidlab.data.table import Table
+
+            table = Table(path, decimal=self.decimal)
+            rows = model_inputs(table, self.data, labelled=False).values
+            self.add_rows(rows, [f"{path}:{line}" for line in table.frame.index])
+        elif not self.add_picture_file(path):
+            raise UserError(f"{self.skipped[-1]}. Save it as PNG or JPEG; a table's name must end in .csv.")
+
+    def _add_picture(self, picture: Image.Image, name: str) -> None:
+        if self.data["form"] == "table":
+            raise UserError(f"This network was trained on a table, and {name} is a picture. Give it a table.")
+        if self.data["form"] == "digit":
+            from sigmoidlab.data.digits import prepare_digit  # only digits pay for importing SciPy
+
+            pixels = prepare_digit(picture)
+        else:
+            pixels = resized(picture, self.data["shape"])
+        self.parts.append(pixels.reshape(1, -1))
+        self.names.append(name)
+        # A plain colour can be a sample for a network that sees colours.
+        self.blank.append(bool(pixels.min() == pixels.max()))
+
+    def _add_array(self, source: Any, prefix: str) -> None:
+        array = np.asarray(source)
+        if array.dtype.kind not in "biuf" or not array.size or not np.isfinite(array).all():
+            raise UserError("The array must hold finite numbers. Remove or fill the other cells.")
+        shape, count = tuple(self.data["shape"]), math.prod(self.data["shape"])
+        first = 0 if prefix else len(self.names)
+        if array.ndim <= 2 and (array.shape[-1:] == (count,) or (count == 1 and array.ndim < 2)):
+            rows = array.reshape(-1, count).astype(
+                np.float64 if array.dtype != np.uint8 else np.uint8, copy=False
+            )
+            return self.add_rows(rows, [f"{prefix}{first + k}" for k in range(len(rows))])
+        if self.data["form"] == "table" or not 2 <= array.ndim <= 4:
+            raise UserError(f"The array has shape {array.shape}, and the network takes [samples, {count}].")
+
+        # Pictures: with or without a batch axis, and with channels first, last or absent.
+        if array.shape[-3:] == shape or (array.ndim == 4 and array.shape[1] in (1, 3)):
+            array = np.moveaxis(array, -3, -1)
+        elif array.ndim == 2 or array.shape[-1] not in (1, 3, 4):
+            array = array[..., None]
+        pictures = array.reshape(-1, *array.shape[-3:])
+        if pictures.min() < 0 or pictures.max() > 255 or pictures.shape[-1] not in (1, 3, 4):
+            raise UserError("Pictures need 1, 3 or 4 channels, and pixels from 0 to 255 or from 0 to 1.")
+        pictures = np.round(pictures * (255.0 if pictures.max() <= 1 else 1)).astype(np.uint8)
+        for k, pixels in enumerate(pictures):
+            picture = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+            self._add_picture(plain_picture(picture), f"{prefix}{first + k}")
+
+
+def gather(source: Any, data: Description, decimal: str | None = None) -> Inputs:
+    inputs = Inputs(data, decimal)
+    inputs.add(source)
+    return inputs

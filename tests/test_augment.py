@@ -1,0 +1,38 @@
+import pytest
+import torch
+from helpers import assert_same_weights
+from torch.nn.functional import affine_grid, grid_sample
+
+from sigmoidlab.data import augment, mnist
+
+DIGITS = torch.from_numpy(mnist.load_sample().samples[::250]).double()[None] / 255
+
+
+def test_the_affine_part_is_torchs_affine_grid():
+    torch.manual_seed(0)
+    distortion = augment.Distortion((2, 14, 28), [0.7], DIGITS)
+    draws = torch.zeros(1, 20, 2, distortion.draws // 2, dtype=torch.float64)
+    draws[..., :3].uniform_(-1, 1)
+    reach = [[augment.STRETCH, augment.SLANT, augment.SHIFT], [augment.SLANT, augment.STRETCH, augment.SHIFT]]
+    matrices = torch.eye(2, 3) + 0.7 * draws[0, ..., :3] * DIGITS.new_tensor(reach)
+    pictures = DIGITS.view(20, 2, 14, 28)
+    expected = grid_sample(pictures, affine_grid(matrices, pictures.shape, False), align_corners=False)
+    torch.testing.assert_close(distortion(DIGITS, draws.flatten(2)), expected.view_as(DIGITS))
+
+
+def test_the_elastic_part_moves_pixels_as_far_as_it_says():
+    torch.manual_seed(0)
+    distortion = augment.Distortion((1, 28, 28), [1], DIGITS)
+    ramp = distortion.fields[:, :1].expand(1, 2000, -1).contiguous()  # each pixel holds its own x
+    draws = torch.empty(1, 2000, 2, distortion.draws // 2).uniform_(-1, 1)
+    draws[..., :3] = 0
+    moved = (distortion(ramp, draws.flatten(2)) - ramp).view(-1, 28, 28)[:, 8:20, 8:20]
+    assert moved.square().mean().sqrt().item() == pytest.approx(augment.ELASTIC, rel=0.03)
+
+
+def test_strengths_share_a_stack_and_each_follows_its_solo_run(sweep, train):
+    swept = sweep("data.augment=0,0.5,1", "cluster.workers=1")
+    assert len({run.results["val"]["loss"] for run in swept.runs}) == 3
+    for run, strength in zip(swept.runs, (0, 0.5, 1), strict=True):
+        alone = train("model.hidden=12", f"data.augment={strength}", "trainer.log_every_n_steps=7")
+        assert_same_weights(run.folder, alone.folder)
