@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-slurm gpu lint benchmark
 
 demo: .venv/installed
-	$(BIN)/python train.py data=mnist_5k
+	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
 
 test: .venv/installed
 	$(BIN)/pytest

@@ -23,6 +23,7 @@ data:
   mirrors: null
   batch_size: 128
   augment: 0.0  # the strength of random distortions; 1 suits digits
+  upstrokes: 0.0  # for digits: the share of 1s that train with an upstroke drawn on
   fold: null
   folds: 5
 
@@ -42,6 +43,21 @@ trainer:
   enable_progress_bar: true
   threads: auto
   cuda_graph: false
+
+cluster:  # for sweeps
+  workers: auto  # processes: one for each GPU, or for each CPU core
+  overlap: auto  # stacks that a worker trains at once: 3 on a GPU, 1 on a CPU
+  stack_size: auto  # the most trials in a stack, or in a Slurm job
+  # What each Slurm job gets:
+  cpus: 1
+  gpus: 0
+  memory_gb: null
+  minutes: 60
+  partition: null
+  account: null
+  qos: null
+  constraint: null
+  at_once: 64  # jobs of the array
 
 hydra:
   # Microseconds keep apart two runs that start in the same second.

@@ -1,9 +1,12 @@
 import pytest
 import torch
 from helpers import assert_same_weights
+from PIL import Image, ImageDraw
 from torch.nn.functional import affine_grid, grid_sample
 
+import sigmoidlab
 from sigmoidlab.data import augment, mnist
+from sigmoidlab.inference.evaluate import evaluate, own_part
 
 DIGITS = torch.from_numpy(mnist.load_sample().samples[::250]).double()[None] / 255
 
@@ -36,3 +39,12 @@ def test_strengths_share_a_stack_and_each_follows_its_solo_run(sweep, train):
     for run, strength in zip(swept.runs, (0, 0.5, 1), strict=True):
         alone = train("model.hidden=12", f"data.augment={strength}", "trainer.log_every_n_steps=7")
         assert_same_weights(run.folder, alone.folder)
+
+
+def test_upstrokes_teach_the_continental_one_and_leave_validation_alone(train):
+    page = Image.new("L", (100, 100), 255)
+    ImageDraw.Draw(page).line([(15, 65), (70, 15), (62, 85)], fill=0, width=4)
+    run = train("data.augment=1", "data.upstrokes=0.2", "trainer.max_epochs=30")
+    model = sigmoidlab.load(run)
+    assert model.predict(page)[0].label == "1"
+    assert evaluate(model, own_part(model, "val"))["confusion"] == run.results["val_confusion"]

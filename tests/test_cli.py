@@ -6,6 +6,7 @@ from helpers import SIGMOIDLAB, TRAIN, command, start
 
 import sigmoidlab
 from sigmoidlab.runs.folder import Run
+from sigmoidlab.training.device import usable_gpus
 
 
 def test_two_runs_at_once_get_a_folder_each_and_print_no_noise(tmp_path):
@@ -43,6 +44,10 @@ def test_quick_answers_need_no_torch(tmp_path, words, status, text):
     ("override", "message"),
     [
         ("model.hidden=0", "model.hidden=0 is not allowed"),
+        ("model.hidden=1000000000", "Lower model.hidden"),
+        ("cluster=slurm", "Add -m"),
+        ("data.path=x.csv", "Add data=csv"),
+        ("data=csv", "needs both"),
         ("model.hidden=[8,0]", "model.hidden"),
         ("model.activation=swish", "Give sigmoid, tanh"),
         ("optimizer.lr=nan", "above 0"),
@@ -69,6 +74,15 @@ def test_a_bad_setting_is_refused_by_name(train, override, message):
 def test_a_missing_gpu_is_named(train):
     with pytest.raises(sigmoidlab.UserError, match=r"trainer\.accelerator=cpu"):
         train("trainer.accelerator=gpu")
+
+
+def test_a_gpu_with_too_old_a_driver_is_passed_over(monkeypatch):
+    def refuse():
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "init", refuse)
+    assert usable_gpus.__wrapped__() == 0
 
 
 def test_a_diverged_run_exits_with_an_error():

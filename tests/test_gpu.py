@@ -27,3 +27,20 @@ def test_overlapping_stacks_on_the_gpu_follow_the_cpu(sweep, replay):
     on_gpu = sweep(*grid, "trainer.accelerator=gpu", f"trainer.cuda_graph={replay}")
     for ours, reference in zip(on_gpu.runs, sweep(*grid).runs, strict=True):
         assert_same_weights(ours.folder, reference.folder, 1e-8)
+
+
+def test_a_search_pauses_and_resumes_on_the_gpu_as_on_the_cpu(sweep):
+    search = (
+        *EXACT,
+        "search=optuna",
+        "search.trials=4",
+        "search.keep=0.5",
+        "optimizer.lr=interval(0.001,0.05)",
+    )
+    on_gpu = sweep(*search, "trainer.accelerator=gpu")
+    assert_same_weights(on_gpu.winner.folder, sweep(*search).winner.folder, 1e-8)
+
+
+def test_distortions_work_under_replay(train):
+    words = (*EXACT, "data.augment=1", "trainer.accelerator=gpu")
+    assert_same_weights(train(*words).folder, train(*words, "trainer.cuda_graph=true").folder, 1e-8)

@@ -77,9 +77,8 @@ def test_photos_under_shadows_read_like_the_digits_on_them(model):
 
 def test_a_thin_and_a_broad_pen_give_one_picture():
     def ring(width):
-        ImageDraw.Draw(page := Image.new("L", (400, 400), 255)).ellipse(
-            (120, 50, 300, 350), outline=0, width=width
-        )
+        page, out = Image.new("L", (400, 400), 255), width // 2  # both pens follow one line
+        ImageDraw.Draw(page).ellipse((120 - out, 50 - out, 300 + out, 350 + out), outline=0, width=width)
         return prepare_digit(page) / 255
 
     assert np.abs(ring(2) - ring(36)).sum() < 0.25 * ring(36).sum()

@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import optuna
 import pytest
-from helpers import assert_same_weights, table
+from helpers import SMALL, assert_same_weights, table
 
 import sigmoidlab
 from sigmoidlab.sweep.search import Searcher
@@ -58,3 +60,26 @@ def test_the_shipped_comparison_sets_the_mlp_against_the_baseline():
         ("mlp", "0 1 2"),
         ("logreg", "3 4 5"),
     ]
+
+
+def test_a_short_search_covers_whole_numbers_and_narrow_ranges(sweep):
+    ranges = ("model.hidden=int(interval(8,64))", "optimizer.momentum=interval(0.995,0.9999)")
+    swept = sweep("search=optuna", "search.trials=4", "optimizer=sgd", *ranges)
+    configs = [run.read_config() for run in swept.runs]
+    assert sorted((config["model"]["hidden"] - 8) // 14 for config in configs) == [0, 1, 2, 3]
+    assert len({config["optimizer"]["momentum"] for config in configs}) == 4
+
+
+def test_a_search_stops_when_a_round_fails_and_resumes_as_if_it_had_not():
+    words = (
+        *SMALL[:2],
+        *(word for word in SEARCH if "hidden" not in word),
+        "model._target_=own_models.Fragile",
+        "+model.fault=raises",
+    )
+    failed = sigmoidlab.train([*words, "hydra.sweep.dir=s"])
+    assert [run.results["status"] for run in failed.runs] == ["failed"] * 6
+    Path("mended").touch()
+    assert table(sigmoidlab.train("resume=s").leaderboard_file) == table(
+        sigmoidlab.train(words).leaderboard_file
+    )

@@ -71,3 +71,10 @@ def test_a_refused_submission_is_one_message():
     assert answer.returncode == 1
     assert "invalid partition" in answer.stderr
     assert "Traceback" not in answer.stderr
+
+
+def test_jobs_that_can_never_start_end_the_command():
+    slurm("scontrol", "update", "PartitionName=main", "MaxTime=100")
+    answer = command(*ON_SLURM, "cluster.minutes=500")
+    assert answer.returncode == 1
+    assert "PartitionTimeLimit" in answer.stderr

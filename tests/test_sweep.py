@@ -1,6 +1,7 @@
 import os
 import resource
 import shlex
+import shutil
 import signal
 from pathlib import Path
 from statistics import mean, stdev
@@ -15,6 +16,7 @@ from sigmoidlab import UserError
 from sigmoidlab.runs.files import csv_text
 from sigmoidlab.runs.folder import Run, Trial
 from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.sweep.leaderboard import retraining_overrides
 from sigmoidlab.sweep.stacks import Datasets, fit_to, group
 
 LONG = (*SMALL, "trainer.max_epochs=12", "model.hidden=12,24", "optimizer.lr=0.01,0.02,0.04", "seed=0,1")
@@ -152,7 +154,7 @@ def test_failed_trials_are_marked_and_can_be_tried_again(monkeypatch):
 
 
 def test_a_sweep_in_which_nothing_finishes_is_an_error():
-    answer = command("-m", *SMALL, "optimizer.lr=1e6,1e7")
+    answer = command(*SMALL, "-m", "optimizer.lr=1e6,1e7")
     assert answer.returncode == 1
     assert "no trial finished" in answer.stderr
 
@@ -174,6 +176,7 @@ def test_many_trials_need_few_open_files():
         ("optimizer.lr=interval(0.1,1)", "search=optuna"),
         ("seed=0,1 hydra.sweep.subdir=same", "share a folder"),
         ("seed=0,1 cluster.workers=0", "cluster.workers=0"),
+        ("model._target_=nope.Net seed=0,1", "cannot be imported"),
         ("search=optuna", "no range"),
         ("search=optuna optimizer=adamw,sgd", "cannot vary the group"),
         ("search=optuna optimizer.lr=interval(-1,1)", "optimizer.lr=-1"),
@@ -198,3 +201,18 @@ def test_text_stays_text_in_a_spreadsheet():
         csv_text([["=1+1", "@a", "-x", "+model.k", "-1", -2.5, "a,b"]])
         == "'=1+1,'@a,'-x,'+model.k,-1,-2.5,\"a,b\"\n"
     )
+
+
+def test_resume_passes_over_damaged_trials_and_keeps_other_cluster_settings(sweep):
+    swept = sweep("optimizer.lr=0.001,0.002,0.03", "cluster.partition=gpu")
+    shutil.rmtree(swept.runs[0].folder)
+    swept.runs[1].results_file.write_text("")
+    sigmoidlab.train([f"resume={swept.folder}", "cluster.minutes=120"])
+    assert [row["status"] for row in table(swept.leaderboard_file)] == ["finished", "failed", "failed"]
+    assert [swept.index["cluster"][key] for key in ("partition", "minutes")] == ["gpu", 120]
+
+
+def test_after_k_fold_the_winner_retrains_on_no_single_fold(sweep):
+    swept = sweep("data.fold=range(5)")
+    assert [row["trials"] for row in table(swept.leaderboard_file)] == ["0 1 2 3 4"]
+    assert retraining_overrides(swept, swept.index["winner"]) == list(SMALL)

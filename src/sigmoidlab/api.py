@@ -55,6 +55,8 @@ def run_composed(config: DictConfig, watcher: Watcher) -> Run | Sweep:
     job = current_job(config)
     if config.get("resume"):
         return _resume(config, job.overrides, watcher)
+    if config.cluster.name == "slurm":
+        raise UserError("cluster=slurm sends sweeps. Add -m, which also works for a single trial.")
     trial = Trial(Run(Path(HydraConfig.get().runtime.output_dir)), parse(job.config))
     check_unused(trial.run.folder)
     return _train_run(trial, job, watcher)
@@ -84,25 +86,30 @@ def _resume(config: DictConfig, overrides: list[str], watcher: Watcher) -> Run |
                 f"{key} cannot be given with resume=, which continues with the stored settings. "
                 "Remove it, or start a new run."
             )
-    given = {key: value for key, value in flatten(plain(config)) if key in keys}
+    given = {key: value for key, value in flatten(plain(config)) if key in keys - {"resume"}}
     placement = {key: value for key, value in given.items() if key in PLACEMENT}
     folder = Path(str(config.resume)).expanduser()
     folder = folder.parent if folder.is_file() else folder  # people paste a checkpoint's path too
 
     sweep = Sweep(folder)
     if not sweep.index_file.exists():
+        if any(key.startswith("cluster") for key in keys):
+            raise UserError(f"cluster settings are for sweeps, and {folder} is not one. Remove them.")
         trial = Trial.open(folder, placement)
         return trial.run if trial.run.has_ended else _train_run(trial, None, watcher)
 
     index = sweep.index
-    cluster: Config = plain(config.cluster) if "cluster" in keys else changed(index, given)["cluster"]
-    configs = (
-        [index["search"]["job"]["config"]] if index.get("search") else [r.read_config() for r in sweep.runs]
+    changes = {key.removeprefix("cluster."): value for key, value in given.items() if key not in PLACEMENT}
+    cluster: Config = (
+        index["cluster"] | changes | ({"name": config.cluster.name} if "cluster" in keys else {})
     )
+    configs = [run.read_config() for run in sweep.runs if run.is_readable]
+    configs += [index["search"]["job"]["config"]] if index.get("search") else []
     with locked(folder):
         driver = make_driver(
             sweep, cluster, placement, [parse(changed(c, placement)) for c in configs], watcher
         )
+        sweep.update(cluster=cluster)
         driver.train()
         driver.conclude()
     return sweep

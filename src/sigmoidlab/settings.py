@@ -66,6 +66,7 @@ class Data:
     fold: int | None = setting(INDEX | NULL)
     folds: int = setting(Rule("a whole number above 1", lambda v: type(v) is int and v > 1))
     augment: float = setting(number("a strength from 0 to 5", lambda v: 0 <= v <= 5), 0.0)
+    upstrokes: float = setting(BELOW_ONE, 0.0)
     path: str | None = setting(TEXT | NULL)
     size: int = setting(COUNT, 64)
     label: str | int | None = setting(Rule("a name or number", lambda v: type(v) in (str, int)) | NULL)
@@ -175,6 +176,11 @@ class Settings:
     seed: int = setting(INDEX)
     loss: str = setting(one_of("bce", "cross_entropy", "mse"))
     test: bool = setting(FLAG)
+
+    @property
+    def stacks(self) -> bool:
+        """A user's module has no trial axis, and some loggers keep one run for each process."""
+        return isinstance(self.model, Model) and not self.logger
 
 
 def parse(config: Config) -> Settings:

@@ -8,11 +8,8 @@ from sigmoidlab.errors import UserError
 from sigmoidlab.settings import Config, Target
 
 
-def instantiate(target: Target, base: type, offered: Config, left_over: Config | None = None) -> Any:
-    """Narrower than Hydra's, since a stored config may be a stranger's: only a subclass of `base` is called.
-
-    The class gets the `offered` arguments that it names, and is spared `left_over` ones that it does not.
-    """
+def find_class(target: Target, base: type) -> type:
+    """Narrower than Hydra's `instantiate`, since a stored config may be a stranger's."""
     try:
         kind = resolve_name(target.path)
     except (ImportError, AttributeError, ValueError) as error:
@@ -22,7 +19,12 @@ def instantiate(target: Target, base: type, offered: Config, left_over: Config |
         ) from None
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise UserError(f"_target_={target.path} is not a subclass of {base.__name__}. Name one that is.")
+    return kind
 
+
+def instantiate(target: Target, base: type, offered: Config, left_over: Config | None = None) -> Any:
+    """The class gets the `offered` arguments that it names, and no `left_over` one that it does not."""
+    kind = find_class(target, base)
     named = inspect.signature(kind).parameters
     arguments = {key: value for key, value in offered.items() if key in named}
     for key, value in target.arguments.items():

@@ -20,7 +20,8 @@ from sigmoidlab.runs.folder import Run
 
 
 def main(arguments: list[str]) -> None:
-    sys.argv[1:] = arguments
+    # Hydra takes -m only before or after all overrides.
+    sys.argv[1:] = sorted(arguments, key=lambda word: word not in ("-m", "--multirun"))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors on, and we word them
     with hydra_errors():
         hydra.main(str(CONF), "train", version_base="1.3")(_task)()

@@ -13,7 +13,7 @@ from torch.nn.functional import grid_sample
 from sigmoidlab.nets.kernels import product
 
 # At strength 1, where a picture spans -1 to 1: the most that each weight moves.
-STRETCH, SLANT, SHIFT = 0.15, 0.22, 0.08
+STRETCH, SLANT, SHIFT = 0.15, 0.22, 0.05
 ELASTIC = 0.085  # the root mean square of the bumps' displacement: 1.2 of 28 pixels
 BUMPS, BUMP_WIDTH = 6, 0.32  # along each side
 

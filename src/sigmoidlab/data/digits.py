@@ -11,7 +11,7 @@ from sigmoidlab.data.dataset import DIGIT_BOX, DIGIT_SHAPE, has_digit_form
 
 WORKING_SIDE = 512
 _FAINTEST_INK = 0.08  # as a share of the paper's brightness
-_THIN, _USUAL, _THICK = 0.085, 0.125, 0.24  # strokes' width as a share of the digit's height
+_THIN, _USUAL, _THICK = 0.085, 0.11, 0.24  # strokes' width as a share of the digit's height
 _FINE = 4 * DIGIT_BOX  # the side at which strokes are redrawn
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sigmoidlab.data.augment import Distortion
 from sigmoidlab.data.dataset import Dataset
+from sigmoidlab.data.upstrokes import with_upstrokes
 from sigmoidlab.errors import UserError
 
 
@@ -20,6 +21,7 @@ class Stream(NamedTuple):
     fold: int | None
     folds: int
     augment: float = 0.0
+    upstrokes: float = 0.0
 
 
 class Feed:
@@ -30,7 +32,8 @@ class Feed:
         self.device, self.dtype = device, dtype
         self.classes = len(dataset.classes)
         # Pixels stay bytes until they are in a batch: a quarter of the memory, and a faster lookup.
-        self.samples, self.labels = _on_device(dataset, device)
+        with_variants = any(stream.upstrokes for stream in self.streams)
+        self.samples, self.labels, self.variants = _on_device(dataset, device, with_variants)
         splits = {(s.fold, s.folds): dataset.split(s.fold, s.folds) for s in self.streams}
         self.splits = [splits[s.fold, s.folds] for s in self.streams]
 
@@ -56,10 +59,16 @@ class Feed:
         orders = []
         for stream, split in zip(self.streams, self.splits, strict=True):
             generator = torch.Generator().manual_seed(epoch_seed(stream.seed, epoch))
-            orders.append(split.train[torch.randperm(len(split.train), generator=generator).numpy()])
+            order = split.train[torch.randperm(len(split.train), generator=generator).numpy()]
+            if stream.upstrokes:
+                chosen = torch.rand(len(order), generator=generator).numpy() < stream.upstrokes
+                order = np.where(chosen, self.variants[order], order)
+            orders.append(order)
         return self._resident(orders)
 
-    def restart_draws(self, epoch: int) -> None:
+    def restart_draws(self, epoch: int, done: float) -> None:
+        """Distortions fade to half as the run is `done`, so that it ends near the data that it will meet."""
+        self.fade = 1 - done**2 / 2
         if self.distortion:
             seeds = {stream.seed: epoch_seed(stream.seed, epoch, 1) for stream in self.streams}
             self.generators = {
@@ -72,7 +81,9 @@ class Feed:
         if not count:
             return torch.empty(len(self.streams), samples, 0, device=self.device)
         drawn = {
-            seed: torch.empty(samples, count, device=self.device).uniform_(-1, 1, generator=generator)
+            seed: torch.empty(samples, count, device=self.device).uniform_(
+                -self.fade, self.fade, generator=generator
+            )
             for seed, generator in self.generators.items()
         }
         return torch.stack([drawn[stream.seed] for stream in self.streams])
@@ -102,9 +113,19 @@ class Feed:
 
 
 @lru_cache(maxsize=1)
-def _on_device(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
-    """One copy serves all the stacks of a sweep."""
-    return torch.from_numpy(dataset.samples).to(device), torch.from_numpy(dataset.labels).to(device)
+def _on_device(
+    dataset: Dataset, device: torch.device, with_variants: bool
+) -> tuple[Tensor, Tensor, np.ndarray]:
+    """Samples and labels, in one copy for all the stacks of a sweep, and the row of each row's variant."""
+    samples, labels, variants = dataset.samples, dataset.labels, np.arange(len(dataset.labels))
+    if with_variants and dataset.form == "digit" and "1" in dataset.classes:
+        ones = np.flatnonzero(labels == dataset.classes.index("1"))
+        variants[ones] = len(labels) + np.arange(len(ones))
+        samples, labels = (
+            np.concatenate([samples, with_upstrokes(samples[ones])]),
+            np.append(labels, labels[ones]),
+        )
+    return torch.from_numpy(samples).to(device), torch.from_numpy(labels).to(device), variants
 
 
 def epoch_seed(seed: int, epoch: int, purpose: int = 0) -> int:

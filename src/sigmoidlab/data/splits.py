@@ -58,7 +58,16 @@ def assemble(name: str, found: Samples) -> Dataset:
         notes.append(f"No training samples for: {', '.join(untrained[:10])}.")
     shape, all_notes = found.values.shape[1:], (*found.notes, *notes)
     return Dataset(
-        name, samples, labels, classes, shape, places, int(ends[TEST]), int(ends[VAL]), found.columns, all_notes
+        name,
+        samples,
+        labels,
+        classes,
+        shape,
+        places,
+        int(ends[TEST]),
+        int(ends[VAL]),
+        found.columns,
+        all_notes,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import nn
@@ -13,6 +14,7 @@ from sigmoidlab.nets.wrapped import Wrapped
 from sigmoidlab.settings import Model, Target
 from sigmoidlab.targets import instantiate
 
+MOST_PARAMETERS = 500_000_000
 # conf/model/mlp.yaml leaves these beside a `_target_` given on the command line.
 _LEFT_BY_MLP = {"name": "mlp", "hidden": 128, "activation": "sigmoid"}
 
@@ -27,7 +29,12 @@ def build_network(
 ) -> Network:
     inputs = math.prod(shape)
     if isinstance(model, Model):
-        return Dense([inputs, *model.hidden_sizes, outputs], model.activation, seeds, dtype, device)
+        sizes = [inputs, *model.hidden_sizes, outputs]
+        if (count := sum(a * b + b for a, b in pairwise(sizes))) > MOST_PARAMETERS:
+            raise UserError(
+                f"The network has {count:,} parameters; {MOST_PARAMETERS:,} are allowed. Lower model.hidden."
+            )
+        return Dense(sizes, model.activation, seeds, dtype, device)
 
     (seed,) = seeds
     torch.manual_seed(seed)

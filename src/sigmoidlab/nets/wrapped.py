@@ -24,7 +24,8 @@ class Wrapped(Network):
         logits = self.forward(x)
         cost = loss.cost(logits, y).mean()
         gradients = torch.autograd.grad(cost, self._trainable(), materialize_grads=True)
-        return logits.detach(), [gradient.contiguous().view(1, 1, -1) for gradient in gradients]
+        # Copies, because autograd may hand one tensor to two parameters, and the optimizer writes in them.
+        return logits.detach(), [gradient.reshape(1, 1, -1).clone() for gradient in gradients]
 
     def stacked_parameters(self) -> list[Tensor]:
         return [parameter.detach().view(1, 1, -1) for parameter in self._trainable()]

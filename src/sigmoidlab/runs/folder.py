@@ -50,6 +50,20 @@ class Run:
         return read_json(self.results_file) if self.results_file.exists() else {}
 
     @property
+    def is_readable(self) -> bool:
+        return "unreadable" not in self.results_or_problem
+
+    @property
+    def results_or_problem(self) -> Results:
+        """For a sweep, which one damaged or deleted trial must not stop."""
+        try:
+            if not self.config_file.exists():
+                self.read_config()
+            return self.results
+        except UserError as error:
+            return {"status": "failed", "problem": str(error), "unreadable": True}
+
+    @property
     def has_ended(self) -> bool:
         return self.results.get("status") in ("finished", "diverged")
 

@@ -6,16 +6,19 @@ from contextlib import closing
 from dataclasses import replace
 
 import torch
+from lightning.pytorch.loggers import Logger
 
+from sigmoidlab.errors import UserError
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Run, Trial
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.settings import Cluster, Config, Settings
+from sigmoidlab.settings import Cluster, Config, Settings, Target
 from sigmoidlab.sweep.leaderboard import rank, write_leaderboard
 from sigmoidlab.sweep.local import LocalWorkers
 from sigmoidlab.sweep.slurm import SlurmWorkers, check_slurm
 from sigmoidlab.sweep.stacks import Datasets
+from sigmoidlab.targets import find_class
 from sigmoidlab.training.device import choose_device
 from sigmoidlab.training.record import publish
 from sigmoidlab.training.stack import score_test
@@ -28,12 +31,15 @@ class Driver:
         self.datasets = Datasets()
 
     def check(self, planned: Sequence[Settings]) -> None:
-        """Finds a missing device or dataset before a folder is made, and downloads before workers start."""
+        """Finds a missing device, class or dataset before a folder is made."""
         if self.cluster.name == "slurm":
             check_slurm()
         for settings in planned:
             if self.cluster.name == "local":
                 choose_device(settings.trainer)
+            for target, base in ((settings.model, torch.nn.Module), (settings.logger, Logger)):
+                if isinstance(target, Target):
+                    find_class(target, base)
             self.datasets.of(settings)
         for dataset in self.datasets.values():
             self.watcher.data_loaded(dataset.notes)
@@ -41,14 +47,15 @@ class Driver:
     def train(self) -> None:
         """Trains whatever has not ended. The caller holds the sweep's lock."""
         index, start = self.sweep.index, time.perf_counter()
-        self.sweep.update(winner=None)
         with closing(self._workers()) as workers:
             if index.get("search"):
                 from sigmoidlab.sweep.search import Searcher
 
                 Searcher(self.sweep, self.open, workers.train, self.watcher).run()
             else:
-                trials = [self.open(run) for run in self.sweep.runs]
+                trials = [self.open(run) for run in self.sweep.runs if run.is_readable]
+                if not trials:
+                    raise UserError(f"No trial in {self.sweep.folder} can be read. Restore it from a copy.")
                 waiting = [trial for trial in trials if not trial.run.has_ended]
                 epochs = sum(trial.settings.trainer.max_epochs for trial in trials)
                 left = sum(t.settings.trainer.max_epochs - t.run.results.get("epochs", 0) for t in waiting)

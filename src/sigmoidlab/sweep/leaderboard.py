@@ -1,5 +1,6 @@
 """A sweep's trials, grouped by setting and ranked by validation scores."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -50,7 +51,7 @@ def rank(sweep: Sweep) -> list[Row]:
     varied = [key for key in keys if len({values.get(key) for values in overrides.values()}) > 1]
     groups: dict[tuple[str, ...], dict[str, Results]] = defaultdict(dict)
     for name, values in overrides.items():
-        groups[tuple(values.get(key, "") for key in varied)][name] = sweep.run(name).results
+        groups[tuple(values.get(key, "") for key in varied)][name] = sweep.run(name).results_or_problem
     rows = [Row(dict(zip(varied, setting, strict=True)), trials) for setting, trials in groups.items()]
     return sorted(
         rows,
@@ -82,9 +83,13 @@ def by_key(overrides: list[str]) -> dict[str, str]:
 
 
 def retraining_overrides(sweep: Sweep, name: str) -> list[str]:
-    """A trial's overrides, without those that made it part of a sweep."""
+    """A trial's overrides, without those that made it part of a sweep or one fold among several."""
     of_the_sweep = ("search", "cluster", "hydra")
-    words = sweep.index["trials"][name]
+    trials = sweep.index["trials"]
+    folds = {by_key(words).get("data.fold") for words in trials.values()}
     return [
-        w for w in words if w.lstrip("+~").replace("/", ".").split("=")[0].split(".")[0] not in of_the_sweep
+        word
+        for word in trials[name]
+        if re.split("[./=]", word.lstrip("+~"))[0] not in of_the_sweep
+        and not (len(folds) > 1 and word.startswith("data.fold="))
     ]

@@ -15,10 +15,10 @@ import torch
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Run, Trial
-from sigmoidlab.settings import Cluster, Target
+from sigmoidlab.settings import Cluster
 from sigmoidlab.sweep.stacks import TALLEST, Datasets, Stack, fit_to, group
 from sigmoidlab.sweep.worker import Advanced, Done, Task, serve
-from sigmoidlab.training.device import choose_device
+from sigmoidlab.training.device import choose_device, usable_gpus
 from sigmoidlab.training.recorder import OnProgress
 
 _CPU_STACK_BYTES = 10_000_000  # a stack that outgrows the cache is slower than two that do not
@@ -95,9 +95,9 @@ class LocalWorkers:
         count = min(count, sum(len(stack.trials) for stack in stacks))
 
         lanes = self.cluster.overlap if isinstance(self.cluster.overlap, int) else _GPU_LANES if on_gpu else 1
-        # Users' modules share one random generator, and recording a graph needs the device to itself.
+        # Trials that stand alone may use global state, and recording a graph needs the device to itself.
         shared = [stack.trials[0].settings for stack in stacks]
-        if any(isinstance(s.model, Target) or s.trainer.cuda_graph for s in shared):
+        if any(not s.stacks or s.trainer.cuda_graph for s in shared):
             lanes = 1
         return [Worker(devices[k % len(devices)], lanes, self.datasets) for k in range(count)]
 
@@ -117,10 +117,10 @@ class LocalWorkers:
         killed_alone: set[Run] = set()
 
         def retry(stack: Stack, done: Done, killed: bool = False) -> None:
-            """Alone, a trial shows whether the fault was its own. A killed worker may be nobody's fault."""
+            """Halving finds the trial at fault, or a stack that fits. A kill may be nobody's fault."""
             run = stack.trials[0].run
             if len(stack.trials) > 1:
-                queue.extend(stack.split(1))
+                queue.extend(stack.split((len(stack.trials) + 1) // 2))
             elif killed and run not in killed_alone:
                 killed_alone.add(run)
                 queue.append(stack)
@@ -149,6 +149,9 @@ class LocalWorkers:
             worker.idle.append(pipe)
             if message.problem:
                 retry(stack, message)
+            if message.details and worker.device.type == "cuda":  # a CUDA error can spoil the whole process
+                queue.extend(worker.busy.values())
+                worker.stop()
 
 
 def mark_failed(run: Run, done: Done) -> None:
@@ -165,4 +168,4 @@ def _devices(stack: Stack) -> tuple[torch.device, ...]:
     device = choose_device(trainer)
     if device.type == "cpu" or isinstance(trainer.devices, tuple):
         return (device,)
-    return tuple(torch.device("cuda", index) for index in range(torch.cuda.device_count()))
+    return tuple(torch.device("cuda", index) for index in range(usable_gpus()))

@@ -3,6 +3,7 @@
 Every step can be repeated without effect, so a resumed search simply starts again from the top.
 """
 
+import json
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -50,7 +51,7 @@ class Searcher:
 
     def run(self) -> None:
         search, epochs = self.search, self.settings.trainer.max_epochs
-        known = [run.results for run in self.sweep.runs]
+        known = [run.results_or_problem for run in self.sweep.runs]
         done = sum(
             r.get("epochs", 0) if r.get("status", "interrupted") == "interrupted" else epochs for r in known
         )
@@ -67,6 +68,8 @@ class Searcher:
             self.train([trial for trial in trials.values() if _is_open(trial.run)], None)
             for asked, trial in trials.items():
                 self._tell(asked, trial.run)
+            if trials and all(_is_open(trial.run) for trial in trials.values()):
+                return  # a whole round has failed, and the next would too
 
     def _ask(self, numbers: range) -> dict[optuna.Trial, Trial]:
         stored = self.study.get_trials(deepcopy=False)
@@ -87,8 +90,6 @@ class Searcher:
                     self.study.tell(asked.pop(name), state=TrialState.FAIL)  # it would repeat a result
                 else:
                     jobs[name] = job
-            elif name in listed and _is_open(self.sweep.run(name)):  # it failed, and gets another try
-                self.train([self.open_trial(self.sweep.run(name))], None)
         self.sweep.add(jobs)
         return {trial: self.open_trial(self.sweep.run(name)) for name, trial in asked.items()}
 
@@ -102,7 +103,7 @@ class Searcher:
         # A lattice covers the space evenly: one axis in order, the others by irrational strides.
         shifts = np.random.default_rng(self.settings.seed).random(len(self.space))
         strides = [
-            1 / self.search.first_round,
+            1 / min(self.search.first_round, self.search.trials),
             *(((1 + 5**0.5) / 2) ** (1 / k) for k in range(1, len(self.space))),
         ]
         point = dict(zip(self.space, (shifts + number * np.array(strides)) % 1, strict=True))
@@ -112,7 +113,7 @@ class Searcher:
     def _job(self, trial: optuna.Trial) -> Job:
         spellings = {key: _suggest(trial, key, dimension) for key, dimension in self.space.items()}
         values = {
-            key.lstrip("+"): self.space[key].choices[text] if self.space[key].choices else float(text)
+            key.lstrip("+"): self.space[key].choices[text] if self.space[key].choices else json.loads(text)
             for key, text in spellings.items()
         }
         overrides = [*self.base.overrides, *(f"{key}={text}" for key, text in spellings.items())]
@@ -146,12 +147,11 @@ class Searcher:
                 self.watcher.advanced(trial.settings.trainer.max_epochs - rung, [])
 
     def _tell(self, asked: optuna.Trial, run: Run) -> None:
-        results = run.results
-        if results.get("status") == "finished":
-            self.study.tell(asked, results["val"]["accuracy"])
-        else:  # told as pruned, a diverged trial steers the sampler away; a failed one would not
-            lost = results.get("status") in ("pruned", "diverged")
-            self.study.tell(asked, state=TrialState.PRUNED if lost else TrialState.FAIL)
+        """A failed trial stays open in the study, so that a resume takes it through the rungs again."""
+        if run.results.get("status") == "finished":
+            self.study.tell(asked, run.results["val"]["accuracy"])
+        elif not _is_open(run):  # told as pruned, a diverged trial steers the sampler away
+            self.study.tell(asked, state=TrialState.PRUNED)
 
 
 def _is_open(run: Run) -> bool:
@@ -162,7 +162,13 @@ def _suggest(trial: optuna.Trial, key: str, dimension: Dimension) -> str:
     """The value as an override spells it. Listed numbers are asked for by index, to keep their order."""
     spellings = list(dimension.choices)
     if not spellings:
-        return f"{trial.suggest_float(key, dimension.low, dimension.high, log=dimension.log):.3g}"
+        low, high = dimension.low, dimension.high
+        if isinstance(low, int) and isinstance(high, int):
+            return str(trial.suggest_int(key, low, high, log=dimension.log))
+        value = trial.suggest_float(key, low, high, log=dimension.log)
+        # Three digits keep the leaderboard readable; a narrow range needs more.
+        digits = 3 + max(0, round(math.log10(max(abs(low), abs(high)) / (high - low))))
+        return repr(min(max(float(f"{value:.{digits}g}"), low), high))
     if dimension.is_ordered:
         return spellings[trial.suggest_int(key, 0, len(spellings) - 1)]
     return trial.suggest_categorical(key, spellings)
@@ -174,4 +180,5 @@ def _at(dimension: Dimension, share: float) -> float | str:
         index = int(share * len(dimension.choices))
         return index if dimension.is_ordered else list(dimension.choices)[index]
     low, high = dimension.low, dimension.high
-    return low * (high / low) ** share if dimension.log else low + (high - low) * share
+    value = low * (high / low) ** share if dimension.log else low + (high - low) * share
+    return round(value) if isinstance(low, int) else value

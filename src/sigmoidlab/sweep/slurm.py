@@ -6,6 +6,7 @@ ends, by time limit, pre-emption or scancel, its unfinished trials go into the n
 
 import getpass
 import hashlib
+import re
 import shutil
 import signal
 import subprocess
@@ -27,6 +28,8 @@ from sigmoidlab.training.recorder import OnProgress
 _FRUITLESS_ARRAYS = 3
 _LONGEST_POLL_SECONDS = 15
 _SILENT_POLLS = 8
+# Reasons for pending that waiting does not cure.
+_HOPELESS = re.compile("PartitionTimeLimit|PartitionConfig|PerJob|BadConstraints|Invalid|NotAllowed")
 
 
 def check_slurm() -> None:
@@ -101,10 +104,16 @@ class SlurmWorkers:
         first = last = epochs()
         pause, silent = 0.5, 0
         while True:
-            queue = subprocess.run(["squeue", "--noheader", *self.ours], capture_output=True, text=True)
+            queue = subprocess.run(
+                ["squeue", "--noheader", "--format=%r", *self.ours], capture_output=True, text=True
+            )
             silent = silent + 1 if queue.returncode else 0
             if silent > _SILENT_POLLS or (silent and not trials):
                 raise UserError(f"Slurm does not answer: {queue.stderr.strip()}\nTry again when it is back.")
+            if trials and (reasons := set(queue.stdout.split())) and all(map(_HOPELESS.search, reasons)):
+                raise UserError(
+                    f"Slurm will not start the jobs: {', '.join(reasons)}. Change the cluster settings."
+                )
             self.on_progress((now := epochs()) - last, [])
             last = now
             if not silent and not queue.stdout.strip():

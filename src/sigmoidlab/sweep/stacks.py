@@ -18,6 +18,7 @@ _PER_TRIAL = {
     "test",
     "data.fold",
     "data.augment",
+    "data.upstrokes",
     "optimizer.lr",
     "optimizer.weight_decay",
     "optimizer.momentum",
@@ -31,7 +32,7 @@ class Datasets(dict[settings.Data, Dataset]):
     """Loads each dataset once. Forked workers inherit what is loaded."""
 
     def of(self, run: settings.Settings) -> Dataset:
-        source = replace(run.data, batch_size=1, fold=None, augment=0)
+        source = replace(run.data, batch_size=1, fold=None, augment=0, upstrokes=0)
         if source not in self:
             self[source] = load_dataset(source)
         return self[source]
@@ -51,7 +52,7 @@ class Stack:
 
 
 def group(trials: Sequence[Trial], datasets: Datasets) -> list[Stack]:
-    """The tallest stacks that the settings allow. A user's module has no trial axis, and stands alone."""
+    """The tallest stacks that the settings allow."""
     groups: dict[object, list[Trial]] = defaultdict(list)
     sizes = {}
     for trial in trials:
@@ -59,7 +60,7 @@ def group(trials: Sequence[Trial], datasets: Datasets) -> list[Stack]:
         if (split := (dataset, data.fold, data.folds)) not in sizes:
             sizes[split] = len(dataset.split(data.fold, data.folds).train)
         shared = [item for item in settings.flatten(trial.settings.config) if item[0] not in _PER_TRIAL]
-        alone = isinstance(trial.settings.model, settings.Target)
+        alone = not trial.settings.stacks
         groups[trial.run if alone else (repr(shared), sizes[split])].append(trial)
     return [_measured(members, datasets.of(members[0].settings)) for members in groups.values()]
 

@@ -1,7 +1,9 @@
 """Where a stack trains: the device and the number type."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -18,13 +20,25 @@ def choose_device(trainer: settings.Trainer) -> torch.device:
                 "trainer.devices=[N] and trainer.cuda_graph need a GPU. Remove trainer.accelerator=cpu."
             )
         return torch.device("cpu")
-    gpus = torch.cuda.device_count()
+    gpus = usable_gpus()
     if (index or 0) < gpus:
         return torch.device("cuda", index or 0)
     if wanted:
         remedy = f"Give trainer.devices=[N] with N below {gpus}." if gpus else "Use trainer.accelerator=cpu."
-        raise UserError(f"The GPU asked for is not there: torch sees {gpus} CUDA devices. {remedy}")
+        raise UserError(f"The GPU asked for is not there: torch can use {gpus} CUDA devices. {remedy}")
     return torch.device("cpu")
+
+
+@cache
+def usable_gpus() -> int:
+    """Under Lightning, torch counts GPUs without asking whether its CUDA can run on their driver."""
+    if torch.cuda.device_count():
+        try:
+            torch.cuda.init()
+        except RuntimeError as error:
+            print(f"Warning: the GPU cannot be used. {str(error).splitlines()[0]}", file=sys.stderr)
+            return 0
+    return torch.cuda.device_count()
 
 
 def choose_dtype(trainer: settings.Trainer) -> torch.dtype:

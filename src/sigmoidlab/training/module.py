@@ -48,7 +48,7 @@ class StackModule(LightningModule):
         dtype = choose_dtype(shared.trainer)
         self.feed = Feed(
             dataset,
-            [Stream(t.seed, t.data.fold, t.data.folds, t.data.augment) for t in trials],
+            [Stream(t.seed, t.data.fold, t.data.folds, t.data.augment, t.data.upstrokes) for t in trials],
             device,
             dtype,
         )
@@ -81,7 +81,7 @@ class StackModule(LightningModule):
     def _probe(self) -> list[Tensor]:
         """The gradients of a full minibatch and of the last, shorter one."""
         batches = self.feed.shuffled(0).split(self.batch_size, 1)
-        self.feed.restart_draws(0)
+        self.feed.restart_draws(0, 0)
         ends = (batches[0], batches[-1])
         pairs = [(self.feed.inputs(r, self.feed.draws(r.shape[1])), self.feed.targets(r)) for r in ends]
         return [gradient for x, y in pairs for gradient in self.network.backpropagate(x, y, self.loss)[1]]
@@ -99,7 +99,7 @@ class StackModule(LightningModule):
         self.factors = [rate_factor(self.shared.schedule, step, self.total_steps) for step in steps]
         self.resident_factors = torch.tensor(self.factors, dtype=self.feed.dtype, device=self.feed.device)
         self.order = self.feed.shuffled(epoch)[:, : len(steps) * self.batch_size]
-        self.feed.restart_draws(epoch)
+        self.feed.restart_draws(epoch, self.first_step / self.total_steps)
         self.blocks, self.val_scores = [], []
         if isinstance(self.shared.model, Target):
             torch.manual_seed(epoch_seed(self.shared.seed, epoch))  # for its dropout

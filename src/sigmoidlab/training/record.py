@@ -7,7 +7,7 @@ cuts the curves back to what last.ckpt knows and repeats the rest.
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers import Logger, WandbLogger
 
 from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
@@ -105,6 +105,8 @@ class Record:
         if self.logger:
             self.logger.save()
             self.logger.finalize("success" if self.progress.outcome == "finished" else "failed")
+            if isinstance(self.logger, WandbLogger):  # else it goes on with this run for the next trial
+                self.logger.experiment.finish()
 
     def _tell_logger(self, points: Points) -> None:
         if self.logger:

@@ -3,6 +3,7 @@
 import math
 
 from sigmoidlab.data.sources import load_dataset
+from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Trial, check_unused
 from sigmoidlab.training.device import choose_device, device_name
@@ -34,4 +35,10 @@ def train_run(trial: Trial, job: Job | None, watcher: Watcher) -> None:
         )
     )
     del module
-    train_stack([trial], dataset, device, watcher.advanced)
+    try:
+        train_stack([trial], dataset, device, watcher.advanced)
+    except (UserError, OSError):
+        raise
+    except Exception as error:  # a fault in the code, the user's or ours, which keeps its traceback
+        run.update_results({"status": "failed", "problem": f"{type(error).__name__}: {error}"})
+        raise

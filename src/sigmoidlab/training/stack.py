@@ -83,6 +83,7 @@ def _fit(
             check_val_every_n_epoch=module.shared.trainer.check_val_every_n_epoch,
             callbacks=[Forecast(module, records), recorder] if pausing else [recorder],
             plugins=[LightningEnvironment()],  # under Slurm it would install a requeue handler of its own
+            default_root_dir=records[0].run.folder,  # under Slurm it loads any hpc_ckpt_* that lies there
             num_sanity_val_steps=0,
             # Lightning's own serve one run; a stack writes to the folder of each trial.
             logger=False,
