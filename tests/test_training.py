@@ -123,7 +123,7 @@ def test_a_run_leaves_curves_pictures_and_hyperparameters(train):
         [float(r["val/f1"]) for r in rows]
     )
     assert curve(run.folder, "best/accuracy") == [(64, pytest.approx(run.results["val"]["accuracy"]))]
-    assert events(run.folder).Tags()["images"][-2:] == ["confusion/val", "confusion/test"]
+    assert events(run.folder).Tags()["images"] == ["weights/layer1", "confusion/val", "confusion/test"]
     content = events(run.folder).PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
     assert metadata.parse_session_start_info_plugin_data(content).hparams["optimizer.lr"].number_value == 0.03
     (extra,) = run.folder.glob("lightning_logs/*/metrics.csv")

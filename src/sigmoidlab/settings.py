@@ -14,6 +14,12 @@ Config = dict[str, Any]
 Section = TypeVar("Section")
 
 MOST_TRIALS = 10_000
+_OPTIMIZER_KEYS = {
+    "adamw": {"lr", "weight_decay", "betas"},
+    "sgd": {"lr", "weight_decay", "momentum"},
+    "random_search": {"scale", "candidates"},
+    "hill_climb": {"scale", "candidates"},
+}
 _OWN_DATA = ("folder", "csv", "idx")
 
 
@@ -82,7 +88,7 @@ class Data:
 class Model:
     name: str = setting(one_of("mlp", "logreg"))
     hidden: int | tuple[int, ...] = setting(COUNT | list_of(COUNT, "a list of them"), ())
-    activation: str = setting(one_of("sigmoid", "tanh", "relu", "identity"), "sigmoid")
+    activation: str = setting(one_of("sigmoid", "tanh", "relu", "identity", "step"), "sigmoid")
 
     @property
     def hidden_sizes(self) -> tuple[int, ...]:
@@ -99,11 +105,22 @@ class Target:
 
 @dataclass(frozen=True)
 class Optimizer:
-    name: str = setting(one_of("adamw", "sgd"))
-    lr: float = setting(POSITIVE)
+    name: str = setting(one_of(*_OPTIMIZER_KEYS))
+    lr: float = setting(POSITIVE, 1.0)
     weight_decay: float = setting(NOT_NEGATIVE, 0.0)
     momentum: float = setting(BELOW_ONE, 0.0)
     betas: tuple[float, float] = setting(list_of(BELOW_ONE, "two numbers from 0 to below 1", 2), (0.9, 0.99))
+    scale: float = setting(POSITIVE, 1.0)
+    candidates: int = setting(Rule("1 to 1,000", lambda v: COUNT.accepts(v) and v <= 1000), 1)
+
+    @property
+    def uses_gradient(self) -> bool:
+        return "lr" in _OPTIMIZER_KEYS[self.name]
+
+    @property
+    def rate(self) -> float:
+        """What the schedule scales."""
+        return self.lr if self.uses_gradient else self.scale
 
 
 @dataclass(frozen=True)
@@ -178,9 +195,13 @@ class Settings:
     test: bool = setting(FLAG)
 
     @property
+    def is_dense(self) -> bool:
+        return isinstance(self.model, Model)
+
+    @property
     def stacks(self) -> bool:
-        """A user's module has no trial axis, and some loggers keep one run for each process."""
-        return isinstance(self.model, Model) and not self.logger
+        """Gradient-free optimizers use the trial axis themselves; some loggers keep one run a process."""
+        return self.is_dense and self.optimizer.uses_gradient and not self.logger
 
 
 def parse(config: Config) -> Settings:
@@ -259,6 +280,19 @@ def _check_together(settings: Settings) -> None:
         raise UserError(
             "Your own data needs both data.path=PATH and one of data=folder, data=csv or data=idx."
         )
-    foreign = {"adamw": "momentum", "sgd": "betas"}[optimizer.name]
-    if foreign in settings.config["optimizer"]:
+    for foreign in settings.config["optimizer"].keys() - {"name", *_OPTIMIZER_KEYS[optimizer.name]}:
         raise UserError(f"optimizer={optimizer.name} has no {foreign}. Remove optimizer.{foreign}.")
+    model, trainer = settings.model, settings.trainer
+    if optimizer.uses_gradient and isinstance(model, Model) and model.activation == "step":
+        raise UserError(
+            "The step's slope is zero wherever it has one, so no gradient reaches the layers below it. "
+            "Use optimizer=hill_climb or optimizer=random_search, or model.activation=sigmoid."
+        )
+    if not optimizer.uses_gradient and not settings.is_dense:
+        raise UserError(
+            f"optimizer={optimizer.name} stacks its candidates, as only dense networks can. Use adamw."
+        )
+    if not optimizer.uses_gradient and (trainer.cuda_graph or trainer.gradient_clip_val):
+        raise UserError(
+            f"Remove trainer.cuda_graph and gradient_clip_val: optimizer={optimizer.name} has neither."
+        )

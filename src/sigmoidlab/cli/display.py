@@ -12,7 +12,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss", "samples")
+from sigmoidlab.runs.scores import Scores, score_table
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -27,18 +27,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     )
 
 
-def print_scores(heading: str, scores: dict[str, dict[str, Any]]) -> None:
-    names = [name for name in _METRICS if name in next(iter(scores.values()))]
-    rows = [[label, *(show_metric(name, values[name]) for name in names)] for label, values in scores.items()]
-    print_table([heading, *names], rows)
-
-
-def show_metric(name: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    if name == "samples":
-        return f"{value:,}"
-    return f"{value:.4g}" if name == "loss" else f"{value:.4f}" if name == "auc" else f"{value:.2%}"
+def print_scores(heading: str, scores: dict[str, Scores]) -> None:
+    print_table(*score_table(heading, scores))
 
 
 def short(folder: Path) -> str:

@@ -11,6 +11,7 @@ COMMANDS = {
     "train": "train a network, or a sweep of them",
     "predict": "label pictures, or a table's rows",
     "evaluate": "score a network on its test set or on other labelled data",
+    "report": "write one HTML page on a run, a sweep, or several runs",
     "export": "write a network as ONNX, or as weights for a plain nn.Sequential",
 }
 

@@ -4,10 +4,10 @@ import shlex
 import sys
 from pathlib import Path
 
-from sigmoidlab.cli.display import command_line, print_scores, print_table, resume_command, short, show_metric
+from sigmoidlab.cli.display import command_line, print_scores, print_table, resume_command, short
 from sigmoidlab.runs.folder import Results, Run
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.sweep.leaderboard import Row, rank, retraining_overrides
+from sigmoidlab.sweep.leaderboard import rank, readable, retraining_overrides, show_mean
 
 _ROWS_SHOWN = 20
 _PROBLEMS_SHOWN = 5
@@ -33,20 +33,15 @@ def _summarise_run(run: Run) -> None:
 
 def _summarise_sweep(sweep: Sweep) -> None:
     rows, index = rank(sweep), sweep.index
-    shown = ("accuracy", "f1", "auc", "loss")
-    body = [
-        [_names(row), *row.setting.values(), *(_mean(row, metric) for metric in shown), row.status]
-        for row in rows[:_ROWS_SHOWN]
-    ]
-    print_table(["trial", *rows[0].setting, "val accuracy", *shown[1:], "status"], body)
+    print_table(*readable(rows[:_ROWS_SHOWN]))
     trials = {name: results for row in rows for name, results in row.trials.items()}
     winner = index["winner"]
     more = f" ({len(rows) - _ROWS_SHOWN:,} more rows)" if len(rows) > _ROWS_SHOWN else ""
     print(f"Leaderboard:  {short(sweep.leaderboard_file)}{more}")
     _print_facts(trials.get(winner, {}), index["seconds"]["fit"], sweep.folder)
     if winner:
-        test = f", test accuracy {_mean(rows[0], 'accuracy', 'test')}" if "test" in trials[winner] else ""
-        print(f"Winner:       trial {_names(rows[0])}{test}. Retrain it with:")
+        test = f", test accuracy {show_mean(rows[0], 'accuracy', 'test')}" if "test" in trials[winner] else ""
+        print(f"Winner:       trial {rows[0].name}{test}. Retrain it with:")
         print(f"  {command_line(retraining_overrides(sweep, winner))}", flush=True)
         if problem := trials[winner].get("problem"):
             print(f"Warning: {problem}", file=sys.stderr)
@@ -63,16 +58,6 @@ def _summarise_sweep(sweep: Sweep) -> None:
         sys.exit(f"Error: {len(failed):,} of {len(trials):,} trials failed. Try them again with:\n  {retry}")
     if not winner:
         sys.exit("Error: no trial finished. Lower optimizer.lr.")
-
-
-def _names(row: Row) -> str:
-    names = list(row.trials)
-    return ",".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
-
-
-def _mean(row: Row, metric: str, part: str = "val") -> str:
-    spread = row.spread(metric, part) if metric == "accuracy" else None
-    return show_metric(metric, row.mean(metric, part)) + ("" if spread is None else f" ±{spread * 100:.2f}")
 
 
 def _print_facts(results: Results, seconds: float, folder: Path) -> None:

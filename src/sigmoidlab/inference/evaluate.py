@@ -17,7 +17,8 @@ from sigmoidlab.data.splits import TEST
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs
 from sigmoidlab.inference.model import TrainedModel
-from sigmoidlab.training.metrics import Scores, score
+from sigmoidlab.runs.scores import Scores
+from sigmoidlab.training.metrics import score
 
 
 class Labelled(NamedTuple):

@@ -86,6 +86,8 @@ class _Scaling(nn.Module):
 
 def _sequential(model: TrainedModel) -> nn.Sequential:
     assert isinstance(model.network, Dense) and isinstance(model.settings.model, Model)
+    if model.settings.model.activation not in _MODULES:
+        raise UserError("torch has no layer for the step activation. Use best.ckpt's state_dict.")
     layers: list[nn.Module] = []
     for w in model.network.weights:
         layers += [nn.Linear(w.shape[2], w.shape[1]), _MODULES[model.settings.model.activation]()]
@@ -95,4 +97,4 @@ def _sequential(model: TrainedModel) -> nn.Sequential:
 
 
 def _output_function(model: TrainedModel) -> nn.Module:
-    return nn.Softmax(1) if model.settings.loss == "cross_entropy" else nn.Sigmoid()
+    return nn.Sigmoid() if model.loss.has_sigmoid else nn.Softmax(1)

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs
@@ -27,7 +27,8 @@ def write_sheet(path: Path, inputs: Inputs, outputs: np.ndarray) -> None:
     for index, values in enumerate(inputs.values[:count]):
         x, y = index % columns * _WIDTH + 8, index // columns * _HEIGHT + 26
         draw.text((x, y - 19), inputs.names[index][-46:], "black", font)
-        sheet.paste(as_picture(values.reshape(inputs.data["shape"]), _SIDE), (x, y))
+        seen = as_picture(values.reshape(inputs.data["shape"]))
+        sheet.paste(ImageOps.contain(seen, (_SIDE, _SIDE), Image.Resampling.NEAREST), (x, y))
         x += _SIDE + 8
         if inputs.blank[index]:
             draw.text((x, y), BLANK, "black", font)

@@ -37,7 +37,7 @@ class Dense(Network):
             self.biases.append(torch.zeros(len(seeds), outputs, 1, dtype=dtype, device=device))
         # Each output starts at σ(b) = 1 / classes. From 1/2, the first steps would saturate the hidden
         # units just to bring all outputs down.
-        self.biases[-1].fill_(-math.log(sizes[-1] - 1))
+        self.biases[-1].fill_(-math.log(max(1, sizes[-1] - 1)))
 
     def feed_forward(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
         """Each layer's input, and the last layer's Z. The loss applies the last σ."""

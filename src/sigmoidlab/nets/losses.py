@@ -18,6 +18,10 @@ class Loss(NamedTuple):
     cost: Callable[[Tensor, Tensor], Tensor]  # (Z, Y) -> C for each sample, [trials, samples]
     delta: Callable[[Tensor, Tensor], Tensor]  # (A, Y) -> δ = ∂C/∂Z
 
+    @property
+    def has_sigmoid(self) -> bool:
+        return self.output is _sigmoid
+
 
 def _sigmoid(z: Tensor) -> Tensor:
     return sigmoid_(z.clone(memory_format=torch.contiguous_format))

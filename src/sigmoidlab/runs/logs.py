@@ -16,10 +16,11 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from sigmoidlab.runs.scores import METRICS
 from sigmoidlab.settings import Config, flatten
 
-METRICS = ("loss", "accuracy", "precision", "recall", "f1", "auc")
-COLUMNS = ("epoch", "step", "train/lr", "train/loss", "train/accuracy", *(f"val/{name}" for name in METRICS))
+_TRAINING = ("epoch", "step", "forward_passes", "train/lr", "train/loss", "train/accuracy")
+COLUMNS = (*_TRAINING, *(f"val/{name}" for name in METRICS))
 
 
 class Logs:
@@ -41,7 +42,7 @@ class Logs:
             os.truncate(path, min(size, path.stat().st_size))
 
     def add_row(self, row: dict[str, Any]) -> None:
-        cells = ("" if row.get(column) is None else f"{row[column]:.9g}" for column in COLUMNS)
+        cells = ("" if row.get(column) is None else f"{row[column]:.12g}" for column in COLUMNS)
         with self.table.open("a") as file:
             file.write(",".join(cells) + "\n")
 

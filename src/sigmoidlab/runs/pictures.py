@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 _MOST_LABELLED_CLASSES = 30
 _LONGEST_NAME = 14
-_INK = np.array([8, 64, 129])
+_INK, _RED = np.array([8, 64, 129]), np.array([178, 24, 43])
 
 
 def confusion_picture(confusion: Sequence[Sequence[int]], classes: Sequence[str]) -> Image.Image:
@@ -45,10 +45,31 @@ def confusion_picture(confusion: Sequence[Sequence[int]], classes: Sequence[str]
     return picture
 
 
-def as_picture(pixels: np.ndarray, side: int) -> Image.Image:
-    """`pixels` is [channels, height, width], from 0 to 255. They stay sharp when enlarged to `side`."""
-    picture = Image.fromarray(pixels.round().astype(np.uint8).repeat(3 // len(pixels), 0).transpose(1, 2, 0))
-    return ImageOps.contain(picture, (side, side), Image.Resampling.NEAREST)
+def as_picture(pixels: np.ndarray) -> Image.Image:
+    """`pixels` is [channels, height, width], from 0 to 255."""
+    return Image.fromarray(pixels.round().astype(np.uint8).repeat(3 // len(pixels), 0).transpose(1, 2, 0))
+
+
+def tiled(pictures: np.ndarray, columns: int, gap: float = 255) -> np.ndarray:
+    """[count, channels, height, width] as one picture, with a line of `gap` between neighbours."""
+    framed = np.pad(pictures, ((0, -len(pictures) % columns), (0, 0), (0, 1), (0, 1)), constant_values=gap)
+    _, channels, height, width = framed.shape
+    grid = framed.reshape(-1, columns, channels, height, width).transpose(2, 0, 3, 1, 4)
+    return grid.reshape(channels, -1, columns * width)[:, :-1, :-1]
+
+
+def weights_picture(weights: np.ndarray, shape: Sequence[int], columns: int = 6) -> Image.Image:
+    """Each row of `weights` in the input's shape, on a scale of its own: red above zero, blue below."""
+    scaled = (
+        (weights / (np.abs(weights).max(1, keepdims=True) + 1e-30)).reshape(-1, *shape).mean(1, keepdims=True)
+    )
+    # A palette of few shades keeps the file small.
+    shades = np.linspace(-1, 1, 31)[:, None]
+    palette = 255 + np.abs(shades) * (np.where(shades > 0, _RED, _INK) - 255)
+    indices = tiled((scaled * 15 + 15).round().astype(np.uint8), min(columns, len(weights)), gap=len(shades))
+    picture = Image.fromarray(indices[0])
+    picture.putpalette([*palette.astype(int).flatten().tolist(), 170, 170, 170])
+    return picture
 
 
 @cache

@@ -7,9 +7,9 @@ from statistics import fmean, stdev
 
 from sigmoidlab.runs.files import write_csv
 from sigmoidlab.runs.folder import Results
+from sigmoidlab.runs.scores import METRICS, merit, show_metric
 from sigmoidlab.runs.sweep_folder import Sweep
 
-METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss")
 _REPEATS = ("seed", "data.fold")  # trials that differ only in these share a setting
 
 
@@ -22,9 +22,12 @@ class Row:
     def finished(self) -> list[str]:
         """Best first."""
         names = [name for name, results in self.trials.items() if results.get("status") == "finished"]
-        return sorted(
-            names, key=lambda n: (-self.trials[n]["val"]["accuracy"], self.trials[n]["val"]["loss"])
-        )
+        return sorted(names, key=lambda name: merit(self.trials[name]["val"]), reverse=True)
+
+    @property
+    def name(self) -> str:
+        names = list(self.trials)
+        return ",".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
 
     @property
     def status(self) -> str:
@@ -78,8 +81,27 @@ def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
     write_csv(sweep.leaderboard_file, [header, *body])
 
 
+def readable(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
+    """The leaderboard's header and rows, as people read it."""
+    shown = [name for name in ("accuracy", "f1", "auc", "loss") if any(row.values(name) for row in rows)]
+    body = [
+        [row.name, *row.setting.values(), *(show_mean(row, name) for name in shown), row.status]
+        for row in rows
+    ]
+    return ["trial", *rows[0].setting, *(f"val {name}" for name in shown), "status"], body
+
+
+def show_mean(row: Row, metric: str, part: str = "val") -> str:
+    spread = row.spread(metric, part) if metric == "accuracy" else None
+    return show_metric(metric, row.mean(metric, part)) + ("" if spread is None else f" ±{spread * 100:.2f}")
+
+
 def by_key(overrides: list[str]) -> dict[str, str]:
-    return {key.lstrip("+"): value for key, _, value in (word.partition("=") for word in overrides)}
+    """Without the rounding errors that Hydra's range() leaves in decimals."""
+    pairs = (word.partition("=")[::2] for word in overrides)
+    return {
+        key.lstrip("+"): f"{float(v):.12g}" if re.fullmatch(r"\d+\.\d{13,}", v) else v for key, v in pairs
+    }
 
 
 def retraining_overrides(sweep: Sweep, name: str) -> list[str]:

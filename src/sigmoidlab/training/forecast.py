@@ -11,8 +11,9 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from sigmoidlab.runs.scores import summary
 from sigmoidlab.training.module import StackModule
-from sigmoidlab.training.record import Record, summary
+from sigmoidlab.training.record import Record
 
 
 class Forecast(Callback):

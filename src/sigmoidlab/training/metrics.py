@@ -9,8 +9,7 @@ from torch.nn.functional import one_hot
 from torchmetrics.functional import classification
 
 from sigmoidlab.nets.losses import Loss
-
-Scores = dict[str, Any]
+from sigmoidlab.runs.scores import Scores
 
 _BY_CLASS = {
     "precision": classification.multiclass_precision,

@@ -18,9 +18,12 @@ from sigmoidlab.nets.build import build_network
 from sigmoidlab.nets.dense import Dense
 from sigmoidlab.nets.losses import LOSSES
 from sigmoidlab.runs.checkpoints import Checkpoint, copied
-from sigmoidlab.settings import Settings, Target
+from sigmoidlab.runs.scores import Scores
+from sigmoidlab.settings import Settings
 from sigmoidlab.training.device import choose_dtype
-from sigmoidlab.training.metrics import Scores, score
+from sigmoidlab.training.gradient_free import GRADIENT_FREE, GradientFree
+from sigmoidlab.training.inside import look_inside
+from sigmoidlab.training.metrics import score
 from sigmoidlab.training.optimizers import clip_, make_optimizer, rate_factor
 from sigmoidlab.training.replay import Replay
 from sigmoidlab.training.threads import Pacer, thread_counts
@@ -61,21 +64,26 @@ class StackModule(LightningModule):
         self.threads = (
             thread_counts(shared, self.parameter_count * self.batch_size) if device.type == "cpu" else (1, 1)
         )
+        self.gradient_free: GradientFree | None = None
         self.resumed: Sequence[Checkpoint] = ()
         self.blocks: list[Block] = []
         self.val_scores: list[Scores | None] = []
 
     def configure_optimizers(self) -> None:
         """Lightning is given none: a torch optimizer has no rate for each slice of a tensor."""
-        parameters = self.network.stacked_parameters()
-        self.optimizer = make_optimizer(parameters, [trial.optimizer for trial in self.trials])
         for trial, checkpoint in enumerate(self.resumed):
             self.network.load_weights(trial, checkpoint["state_dict"])
-            self.optimizer.load_state(trial, checkpoint["optimizer"])
+        chosen, parameters = self.shared.optimizer, self.network.stacked_parameters()
         self.take_step: Callable[..., Tensor] = self.step
-        if self.shared.trainer.cuda_graph:
-            self.take_step = Replay(self.step, [*parameters, *self.optimizer.state.values()])
-
+        if chosen.uses_gradient:
+            self.optimizer = make_optimizer(parameters, [trial.optimizer for trial in self.trials])
+            for trial, checkpoint in enumerate(self.resumed):
+                self.optimizer.load_state(trial, checkpoint["optimizer"])
+            if self.shared.trainer.cuda_graph:
+                self.take_step = Replay(self.step, [*parameters, *self.optimizer.state.values()])
+        else:
+            assert isinstance(self.network, Dense)
+            self.gradient_free = GRADIENT_FREE[chosen.name](self.network, chosen)
         self.pacer = Pacer(*self.threads, self._probe)
 
     def _probe(self) -> list[Tensor]:
@@ -101,7 +109,9 @@ class StackModule(LightningModule):
         self.order = self.feed.shuffled(epoch)[:, : len(steps) * self.batch_size]
         self.feed.restart_draws(epoch, self.first_step / self.total_steps)
         self.blocks, self.val_scores = [], []
-        if isinstance(self.shared.model, Target):
+        if self.gradient_free:
+            self.gradient_free.generator.manual_seed(epoch_seed(self.shared.seed, epoch, 2))
+        if not self.shared.is_dense:
             torch.manual_seed(epoch_seed(self.shared.seed, epoch))  # for its dropout
 
     def training_step(self, start: int) -> None:
@@ -123,7 +133,10 @@ class StackModule(LightningModule):
         self.blocks.append(Block(self.first_step + stop, rows.shape[1], self.factors[stop - 1], sums))
 
     def step(self, rows: Tensor, y: Tensor, draws: Tensor, factor: Tensor) -> Tensor:
-        logits, gradients = self.network.backpropagate(self.feed.inputs(rows, draws), y, self.loss)
+        x = self.feed.inputs(rows, draws)
+        if self.gradient_free:
+            return self.gradient_free.step(x, y, self.loss, factor)
+        logits, gradients = self.network.backpropagate(x, y, self.loss)
         if limit := self.shared.trainer.gradient_clip_val:
             clip_(gradients, limit)
         self.optimizer.step(gradients, factor)
@@ -145,11 +158,18 @@ class StackModule(LightningModule):
             score(*pair, self.loss, self.classes) for pair in zip(logits.cpu(), labels.cpu(), strict=True)
         ]
 
+    def look_inside(self) -> list[dict[str, float]]:
+        """For each trial, on the epoch's first minibatch."""
+        if not isinstance(self.network, Dense):
+            return [{}]
+        rows = self.order[:, : self.batch_size]
+        return look_inside(self.network, self.feed.inputs(rows), self.feed.targets(rows), self.loss)
+
     def weights_of(self, trial: int) -> Checkpoint:
         return {"state_dict": copied(self.network.weights_of(trial)), "scaling": self.feed.scaling_of(trial)}
 
     def optimizer_state_of(self, trial: int) -> Checkpoint:
-        return {"optimizer": copied(self.optimizer.state_of(trial))}
+        return {"optimizer": {} if self.gradient_free else copied(self.optimizer.state_of(trial))}
 
 
 def count_steps(settings: Settings, batches: int) -> tuple[int, int]:

@@ -13,12 +13,15 @@ from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from sigmoidlab.runs.files import FORMAT, write_json
 from sigmoidlab.runs.folder import Results, Run, Trial
-from sigmoidlab.runs.logs import METRICS, Logs
-from sigmoidlab.runs.pictures import confusion_picture
+from sigmoidlab.runs.logs import Logs
+from sigmoidlab.runs.pictures import confusion_picture, weights_picture
 from sigmoidlab.runs.provenance import provenance
+from sigmoidlab.runs.scores import Scores, merit, summary
 from sigmoidlab.settings import flatten
 from sigmoidlab.targets import instantiate
-from sigmoidlab.training.metrics import Scores, is_at_chance
+from sigmoidlab.training.metrics import is_at_chance
+
+_UNITS_SHOWN = 36
 
 Points = list[tuple[int, dict[str, Any]]]
 
@@ -29,6 +32,7 @@ class Progress:
 
     epochs: int = 0
     steps: int = 0
+    forward_passes: int = 0  # one sample through one set of weights, in training
     seconds: float = 0.0
     best_epoch: int | None = None
     best: dict[str, Any] | None = None  # validation metrics
@@ -59,20 +63,25 @@ class Record:
             self.logger.log_hyperparams(dict(flatten(self.settings.config)))
         self._write_results("interrupted")
 
-    def log_epoch(self, points: Points, row: dict[str, Any], val: Scores | None) -> None:
+    def log_epoch(
+        self, points: Points, row: dict[str, Any], val: Scores | None, inside: dict[str, float]
+    ) -> None:
         self.progress.epochs += 1
         self.progress.steps = points[-1][0]
-        closing = {"epoch": self.progress.epochs} | _tagged("val", val)
+        closing: dict[str, Any] = {
+            "epoch": self.progress.epochs,
+            "forward_passes": self.progress.forward_passes,
+        }
+        closing |= _tagged("val", val) | inside
         self.logs.add_row(row | closing | {"step": self.progress.steps})
         points = [*points[:-1], (self.progress.steps, points[-1][1] | closing)]
         self.logs.add_scalars(points)
         self._tell_logger(points)
 
     def keep_if_best(self, val: Scores, weights: Checkpoint) -> None:
-        """The highest validation accuracy is best; the lower loss breaks a tie."""
         progress, best = self.progress, self.progress.best
         progress.checks_since_best += 1
-        if best is None or (val["accuracy"], -val["loss"]) > (best["accuracy"], -best["loss"]):
+        if best is None or merit(val) > merit(best):
             progress.best, progress.best_epoch, progress.checks_since_best = summary(val), progress.epochs, 0
             save_checkpoint(self.run.best_checkpoint, self._header() | weights | {"val": val})
         elif progress.checks_since_best == self.settings.early_stopping.patience:
@@ -91,6 +100,11 @@ class Record:
         results: Results = {}
         if best:
             results["best_epoch"] = best["epoch"]
+            if self.settings.is_dense and best["data"]["form"] != "table":
+                picture = weights_picture(
+                    best["state_dict"]["0.weight"][:_UNITS_SHOWN].numpy(), best["data"]["shape"]
+                )
+                self.logs.add_picture("weights/layer1", picture, self.progress.steps)
             for part, scores in {"val": best["val"], "test": test}.items():
                 if scores:
                     results |= publish(self.run, part, scores, self.progress.steps)
@@ -98,7 +112,9 @@ class Record:
         if self.progress.outcome == "diverged":
             results["problem"] = f"The run diverged in epoch {self.progress.epochs}. Lower optimizer.lr."
         elif best and is_at_chance(best["val"]):
-            results["problem"] = "The network is stuck at chance. Try another optimizer.lr, or more epochs."
+            results["problem"] = (
+                "The network is stuck at chance. Try another optimizer or rate, or more epochs."
+            )
         self._write_results(self.progress.outcome, results)
 
     def close(self) -> None:
@@ -123,6 +139,7 @@ class Record:
             "status": status,
             "epochs": progress.epochs,
             "steps": progress.steps,
+            "forward_passes": progress.forward_passes,
             "best_epoch": progress.best_epoch,
             "seconds": {"fit": progress.seconds},
             "val": progress.best,
@@ -148,10 +165,6 @@ def publish(run: Run, part: str, scores: Scores, step: int) -> Results:
 
 def final_tags(part: str, scores: Scores) -> dict[str, Any]:
     return _tagged("best" if part == "val" else part, scores)  # val/ is the curve
-
-
-def summary(scores: Scores) -> dict[str, Any]:
-    return {name: scores[name] for name in METRICS}
 
 
 def _tagged(part: str, scores: Scores | None) -> dict[str, Any]:

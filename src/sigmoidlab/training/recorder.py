@@ -31,11 +31,16 @@ class Recorder(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         module = self.module
         sums = torch.stack([block.sums for block in module.blocks]).permute(2, 0, 1).tolist()
+        inside = module.look_inside()
+        passes = sum(block.samples for block in module.blocks) * (
+            module.gradient_free.passes if module.gradient_free else 1
+        )
         self.charge_time()
         for trial, record in enumerate(self.records):
-            points, row = self._curves(sums[trial], record.settings.optimizer.lr)
+            points, row = self._curves(sums[trial], record.settings.optimizer.rate)
             val = module.val_scores[trial] if module.val_scores else None
-            record.log_epoch(points, row, val)
+            record.progress.forward_passes += passes
+            record.log_epoch(points, row, val, inside[trial])
             weights = module.weights_of(trial)
             if not math.isfinite(row["train/loss"]) or (module.val_scores and val is None):
                 record.progress.outcome = "diverged"

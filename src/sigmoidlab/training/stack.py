@@ -15,9 +15,9 @@ from sigmoidlab.data.dataset import Dataset, check_same_data
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Trial
+from sigmoidlab.runs.scores import Scores
 from sigmoidlab.training.device import device_name, flushing_denormals
 from sigmoidlab.training.forecast import Forecast
-from sigmoidlab.training.metrics import Scores
 from sigmoidlab.training.module import StackModule
 from sigmoidlab.training.record import Record
 from sigmoidlab.training.recorder import OnProgress, Recorder
@@ -61,8 +61,14 @@ def score_test(trial: Trial, best: Checkpoint, dataset: Dataset, device: torch.d
 
 
 def _describe(trial: Trial, dataset: Dataset, device: torch.device) -> dict[str, Any]:
-    parameters = StackModule([trial.settings], dataset, device).parameter_count
-    return {"parameters": parameters, "device": device_name(device), "data": dataset.describe()}
+    module = StackModule([trial.settings], dataset, device)
+    samples = {part: len(rows) for part, rows in module.feed.splits[0]._asdict().items()}
+    return {
+        "parameters": module.parameter_count,
+        "samples": samples,
+        "device": device_name(device),
+        "data": dataset.describe(),
+    }
 
 
 def _fit(

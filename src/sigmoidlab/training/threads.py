@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from sigmoidlab.settings import Model, Settings
+from sigmoidlab.settings import Settings
 
 _LARGE_STEP = 75_000_000  # parameters times batch size
 
@@ -21,8 +21,10 @@ def thread_counts(settings: Settings, step_size: int) -> tuple[int, int]:
     cores = torch.get_num_threads()
     if isinstance(settings.trainer.threads, int):
         return settings.trainer.threads, settings.trainer.threads
-    if not isinstance(settings.model, Model):
+    if not settings.is_dense:
         return cores, cores
+    if not settings.optimizer.uses_gradient:  # the probe does not cover these
+        return 1, 1
     return (cores, 1) if step_size >= _LARGE_STEP else (1, min(cores, 2))
 
 

@@ -1,0 +1,154 @@
+"""The plots. Each is as wide as a phone can still read."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from sigmoidlab.report.page import Picture, embedded
+
+Lines = Mapping[str, tuple[Sequence[float], Sequence[float]]]  # x and y, by name
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a $ in a user's name is a $
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "figure.constrained_layout.use": True,
+}
+_MOST_NAMED_LINES = 10
+_MOST_TICKS = 30
+_MOST_NUMBERED_CELLS = 16  # along a side
+
+
+@contextmanager
+def _plot(pictures: list[Picture], caption: str, height: float = 3.4) -> Iterator[Axes]:
+    with (
+        matplotlib.rc_context(STYLE),
+        warnings.catch_warnings(action="ignore"),
+    ):  # of glyphs that the font lacks
+        figure = Figure((5, height))
+        yield figure.subplots()
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    pictures.append(Picture(embedded(svg.getvalue(), "image/svg+xml"), caption))
+
+
+def lines(curves: Lines, x_label: str, y_label: str, caption: str, log_x: bool = False) -> list[Picture]:
+    """The first ten are named and in colour, the rest grey."""
+    pictures: list[Picture] = []
+    if not (curves := {name: xy for name, xy in curves.items() if np.isfinite(xy[1]).any()}):
+        return pictures
+    named = min(len(curves), _MOST_NAMED_LINES)
+    below = named > 3 or max(map(len, curves)) > 25
+    columns = 2 if max(map(len, curves)) <= 25 else 1
+    with _plot(pictures, caption, 3.4 + below * 0.19 * named / columns) as axes:
+        drawn = [
+            axes.plot(x, y, marker="." if len(x) < 15 else "", zorder=3 - k / 20)[0]
+            if k < named
+            else axes.plot(x, y, color="0.8", linewidth=0.6, zorder=1)[0]
+            for k, (x, y) in enumerate(curves.values())
+        ]
+        axes.set(xlabel=x_label, ylabel=y_label)
+        if log_x:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(
+                (lambda x, _: f"{x * 100:g}%") if "rate" in x_label else EngFormatter()
+            )
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        elif x_label == "epoch":
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if "accuracy" in y_label or "rate" in y_label:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        names = [_short(name, 60) for name in list(curves)[:named]]
+        if below:
+            axes.figure.legend(drawn[:named], names, loc="outside lower center", ncols=columns)
+        else:
+            axes.legend(drawn, names)
+    return pictures
+
+
+def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> list[Picture]:
+    matrix = np.array(counts)
+    shares = matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
+    pictures: list[Picture] = []
+    with _plot(pictures, "A cell's shade shows its share of its row.", 4.7) as axes:
+        axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
+        _label_cells(
+            axes,
+            ("predicted", classes),
+            ("true", classes),
+            np.where(matrix, matrix.astype(str), ""),
+            shares > 0.4,
+        )
+    return pictures
+
+
+def heat_map(
+    values: np.ndarray, x: tuple[str, Sequence[str]], y: tuple[str, Sequence[str]], metric: str
+) -> list[Picture]:
+    """`values` is [y, x], NaN where nothing ran. Dark is good."""
+    merit = values if metric == "accuracy" else -values
+    # Colours span the better three quarters, so that a few failures do not make all the rest look alike.
+    low, high = np.nanquantile(merit, [0.25, 1])
+    shade = ((merit - low) / (high - low or 1)).clip(0, 1)
+    spell = "{:.1%}" if metric == "accuracy" else "{:.3g}"
+    texts = np.array([[spell.format(v).rstrip("%") if np.isfinite(v) else "" for v in row] for row in values])
+    pictures: list[Picture] = []
+    caption = f"The best validation {metric} in each cell; darker is better."
+    with _plot(pictures, caption, 1.6 + 0.28 * len(values)) as axes:
+        axes.imshow(shade, cmap="Blues", vmin=-0.15, vmax=1, aspect="auto", interpolation="none")
+        _label_cells(axes, x, y, texts, shade > 0.55)
+    return pictures
+
+
+def intervals(estimates: Mapping[str, tuple[float, float, float]], label: str) -> list[Picture]:
+    """Each is (low, value, high)."""
+    low, value, high = np.array(list(estimates.values())).T
+    pictures: list[Picture] = []
+    with _plot(pictures, "Bars are 95% confidence intervals.", 1.1 + 0.35 * len(value)) as axes:
+        axes.errorbar(value, range(len(value)), xerr=np.abs([value - low, high - value]), fmt="o", capsize=4)
+        axes.set_yticks(range(len(value)), [_short(name, 28) for name in estimates])
+        axes.set(xlabel=label, ylim=(len(value) - 0.5, -0.5))
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return pictures
+
+
+def _label_cells(
+    axes: Axes,
+    x: tuple[str, Sequence[str]],
+    y: tuple[str, Sequence[str]],
+    texts: np.ndarray,
+    dark: np.ndarray,
+) -> None:
+    for axis, (title, names) in ((axes.xaxis, x), (axes.yaxis, y)):
+        every = -(-len(names) // _MOST_TICKS)
+        upright = axis is axes.xaxis and len(names) * max(map(len, names)) > 40
+        shown = [_short(name, 16) for name in names[::every]]
+        axis.set_ticks(range(0, len(names), every), shown, fontsize=8, rotation=90 * upright)
+        axis.set_label_text(title)
+    if max(texts.shape) <= _MOST_NUMBERED_CELLS:
+        for (row, column), text in np.ndenumerate(texts):
+            colour = "white" if dark[row, column] else "black"
+            axes.text(
+                column,
+                row,
+                text,
+                color=colour,
+                ha="center",
+                va="center",
+                fontsize=8 if texts.shape[1] < 12 else 6,
+            )
+
+
+def _short(name: str, length: int) -> str:
+    return name if len(name) <= length else "…" + name[1 - length :]

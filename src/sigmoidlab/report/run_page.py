@@ -1,0 +1,212 @@
+"""The page for one run."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+import yaml
+from torchmetrics.functional.classification import binary_roc
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.inference.evaluate import Labelled, evaluate, own_part
+from sigmoidlab.inference.model import TrainedModel
+from sigmoidlab.nets.dense import Dense
+from sigmoidlab.report import plots
+from sigmoidlab.report.curves import own_curves
+from sigmoidlab.report.page import Layer, Page, Picture, Section, Table, from_image
+from sigmoidlab.runs.folder import Run
+from sigmoidlab.runs.pictures import as_picture, tiled, weights_picture
+from sigmoidlab.runs.scores import Scores, score_table, show_metric
+from sigmoidlab.settings import Model
+
+_MISTAKES = 18
+_UNITS, _INPUTS_EACH = 8, 12
+_COLUMNS = 20  # of a table
+_PARTS = {"val": "validation", "test": "test"}
+
+
+def run_page(run: Run) -> Page:
+    config, results = run.read_config(), run.results
+    page = Page(f"{config['model'].get('_target_') or config['model']['name']} on {config['data']['name']}")
+    if results.get("status") != "finished":
+        page.notices.append(
+            f"This run is {results.get('status', 'waiting')} after {results.get('epochs', 0)} epochs."
+        )
+    if "problem" in results:
+        page.notices.append(results["problem"])
+    if scores := {name: results[part] for part, name in _PARTS.items() if results.get(part)}:
+        text = (
+            f"From the best of {results['epochs']} epochs, number {results['best_epoch']}. Training took "
+            f"{results['seconds']['fit']:.1f} s on {results['device']}. Run {run.folder.absolute().name}."
+        )
+        page.sections.append(Section("Results", text, tables=[Table(*score_table("", scores))]))
+    curves = Section("Learning curves", pictures=own_curves(run))
+    if run.best_checkpoint.exists():
+        model = TrainedModel(run.best_checkpoint)
+        page.sections.extend([_network(model), curves])
+        _add_findings(
+            page, model, "test" if "test" in results else "val"
+        )  # a report never spends the test set
+    elif curves.pictures:
+        page.sections.append(curves)
+    for key in ("root", "path", "mirrors"):  # the page is made to be sent on
+        config["data"].pop(key, None)
+    config.pop("logger", None)
+    page.sections.append(
+        Section("Settings", code=yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    )
+    return page
+
+
+def _add_findings(page: Page, model: TrainedModel, part: str) -> None:
+    try:
+        data = own_part(model, part)
+    except (UserError, OSError):
+        page.notices.append(
+            "The run's data is missing or has changed, so all that needs its samples is left out."
+        )
+        page.sections.extend(_first_layer(model))
+        return
+    scores, outputs = evaluate(model, data), model.outputs(data.values)
+    where = f"On the {len(data.labels):,} {_PARTS[part]} samples."
+    matrix = plots.confusion(scores["confusion"], model.classes)
+    page.sections.extend(
+        [
+            Section("Metrics by class", where, tables=[Table(*score_table("class", scores["classes"]))]),
+            Section(
+                "Confusion matrix and ROC curves", where, pictures=matrix + _roc(model, data, outputs, scores)
+            ),
+            _mistakes(model, data, outputs),
+            *_first_layer(model),
+            *_favourite_inputs(model, data),
+        ]
+    )
+
+
+def _network(model: TrainedModel) -> Section:
+    shape = " × ".join(map(str, model.data["shape"]))
+    layers = [Layer("input", [shape], int(np.prod(model.data["shape"])))]
+    if isinstance(model.network, Dense) and isinstance(model.settings.model, Model):
+        last = "sigmoid" if model.loss.has_sigmoid else "softmax"
+        functions = [model.settings.model.activation] * (len(model.network.weights) - 1) + [last]
+        for w, function, (_, count) in zip(
+            model.network.weights, functions, model.network.layers(), strict=True
+        ):
+            _, units, inputs = w.shape
+            lines = [f"W: {units} × {inputs}, b: {units}", f"{count:,} parameters"]
+            layers.append(Layer(f"{units} {function} units", lines, units))
+    else:
+        layers += [Layer(name, [f"{count:,} parameters"]) for name, count in model.network.layers()]
+    total = sum(count for _, count in model.network.layers())
+    return Section("The network", f"{total:,} parameters, trained on the {model.settings.loss} loss.", layers)
+
+
+def _roc(model: TrainedModel, data: Labelled, outputs: np.ndarray, scores: Scores) -> list[Picture]:
+    aucs = {k: own["auc"] for k, own in enumerate(scores["classes"].values()) if own["auc"] is not None}
+    curves = {}
+    for k in sorted(aucs, key=aucs.__getitem__):
+        false, true, _ = binary_roc(torch.from_numpy(outputs[:, k]), torch.from_numpy(data.labels == k))
+        shown = false > 0  # on a log scale, where good classifiers differ
+        curves[f"{model.classes[k]} ({show_metric('auc', aucs[k])})"] = (
+            false[shown].tolist(),
+            true[shown].tolist(),
+        )
+    caption = "Each class against the rest, with its AUC. The hardest come first."
+    return plots.lines(curves, "false positive rate", "true positive rate", caption, log_x=True)
+
+
+def _mistakes(model: TrainedModel, data: Labelled, outputs: np.ndarray) -> Section:
+    predicted, confidence = outputs.argmax(1), outputs.max(1)
+    wrong = np.flatnonzero(predicted != data.labels)
+    rows = wrong[np.argsort(-confidence[wrong], kind="stable")][:_MISTAKES]
+    verdicts = [
+        (model.classes[data.labels[r]], model.classes[predicted[r]], f"{confidence[r]:.1%}") for r in rows
+    ]
+    title, text = "The most confident mistakes", f"{len(wrong):,} of {len(predicted):,} samples are wrong."
+    if model.data["form"] == "table":
+        body = [[*verdict, *_cells(data.values[row])] for verdict, row in zip(verdicts, rows, strict=True)]
+        return Section(
+            title,
+            text,
+            tables=[Table(["true", "predicted", "confidence", *_features(model)], body)] if body else [],
+        )
+    tiles = [
+        from_image(
+            as_picture(data.values[row].reshape(model.data["shape"])),
+            "{} read as {}, {}".format(*verdict),
+            "tile",
+        )
+        for verdict, row in zip(verdicts, rows, strict=True)
+    ]
+    return Section(title, text, pictures=tiles)
+
+
+def _first_layer(model: TrainedModel) -> list[Section]:
+    if not isinstance(model.network, Dense):
+        return []
+    w, is_baseline = model.network.weights[0][0].numpy(), len(model.network.weights) == 1
+    title = "Each class's template" if is_baseline else "The first layer's weights"
+    names = model.classes if is_baseline else [f"unit {k}" for k in range(len(w))]
+    if model.data["form"] == "table":
+        rows = [[name, *_cells(unit)] for name, unit in zip(names[:64], w, strict=False)]
+        return [
+            Section(
+                title, "They apply to standardised features.", tables=[Table(["", *_features(model)], rows)]
+            )
+        ]
+    text, shape = (
+        "Light on a red pixel raises the unit's z, and on a blue one lowers it.",
+        model.data["shape"],
+    )
+    if is_baseline:
+        tiles = [
+            from_image(weights_picture(unit[None], shape), name, "tile")
+            for name, unit in zip(names[:100], w, strict=False)
+        ]
+        return [Section(title, text, pictures=tiles)]
+    return [
+        Section(
+            title,
+            text,
+            pictures=[
+                from_image(
+                    weights_picture(w[:128], shape, 16), f"{min(len(w), 128)} of {len(w)} units.", "wide"
+                )
+            ],
+        )
+    ]
+
+
+def _favourite_inputs(model: TrainedModel, data: Labelled) -> list[Section]:
+    if not isinstance(model.network, Dense):
+        return []
+    values, labels = data.values[:10_000], data.labels[:10_000]
+    inputs, _ = model.network.feed_forward(model.scaled(values))
+    sections = []
+    for layer, (below, above) in enumerate(pairwise(inputs)):
+        z = (model.network.weights[layer][0] @ below[0]).numpy()  # A would tie where it saturates
+        units = np.argsort(-above[0].numpy().var(1), kind="stable")[:_UNITS]
+        best = np.argsort(-z[units], 1, kind="stable")[:, :_INPUTS_EACH]
+        title = f"What excites hidden layer {layer + 1}"
+        text = f"A row for each of the {len(units)} units that vary most: the inputs with its highest z."
+        if model.data["form"] == "table":
+            body = [
+                [f"unit {unit}", model.classes[labels[row]], *_cells(values[row])]
+                for unit, row in zip(units, best[:, 0], strict=True)
+            ]
+            sections.append(Section(title, text, tables=[Table(["", "class", *_features(model)], body)]))
+        else:
+            grid = tiled(values[best.flatten()].reshape(-1, *model.data["shape"]), best.shape[1])
+            caption = "Units " + ", ".join(map(str, units))
+            sections.append(
+                Section(title, text, pictures=[from_image(as_picture(grid), caption, "plot sharp")])
+            )
+    return sections
+
+
+def _features(model: TrainedModel) -> list[str]:
+    return model.data.get("features", [f"column {k + 1}" for k in range(model.data["shape"][0])])[:_COLUMNS]
+
+
+def _cells(values: np.ndarray) -> list[str]:
+    return [f"{value:.4g}" for value in values[:_COLUMNS]]
