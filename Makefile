@@ -23,7 +23,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 benchmark: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[jax]'
+	$(BIN)/pip install --quiet --editable '.[peers]'
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml

@@ -1,13 +1,12 @@
 """Reading users' files."""
 
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 from PIL import Image, ImageOps
 
-from benchmarks.measure import Timing, compare, interleaved, python
+from benchmarks.measure import Timing, compare, interleaved, python, timed
 from sigmoidlab import settings
 from sigmoidlab.data.sources import load_dataset
 
@@ -17,12 +16,6 @@ MAIN = "from sigmoidlab.cli.main import main; main()"
 def whole(*arguments):
     seconds, megabytes, _ = python(*arguments)
     return Timing(seconds, 0, megabytes)
-
-
-def timed(function):
-    start = time.perf_counter()
-    function()
-    return Timing(time.perf_counter() - start, 0, 0)
 
 
 def inputs(rounds):

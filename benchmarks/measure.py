@@ -51,6 +51,13 @@ def python(*arguments):
         return seconds, max([usage.ru_maxrss * 1024, *peaks]) / 2**20, output.read()
 
 
+def timed(function):
+    """A call in this process."""
+    start = time.perf_counter()
+    function()
+    return Timing(time.perf_counter() - start, 0, 0)
+
+
 def peer(name, epochs=5, trials=1):
     seconds, megabytes, output = python("-m", "benchmarks.peers", name, epochs, trials)
     return Timing(seconds, float(output.split()[-1]), megabytes)

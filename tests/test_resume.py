@@ -81,6 +81,7 @@ def test_a_crash_between_two_writes_loses_nothing(train, crashed, writes):
     [
         "model._target_=own_models.Convolutional +model.channels=3",
         "data.augment=1 model.hidden=8",
+        "model=lstm model.hidden=8",
         "optimizer=hill_climb model.hidden=8",
         "optimizer=sgd trainer.check_val_every_n_epoch=2 model.hidden=8",
     ],

@@ -8,10 +8,12 @@ from sigmoidlab.errors import UserError
 if TYPE_CHECKING:
     from sigmoidlab.api import train
     from sigmoidlab.inference.model import load
+    from sigmoidlab.unsupervised.ica import ICA
+    from sigmoidlab.unsupervised.lle import LLE
 
-__all__ = ["UserError", "load", "train"]
+__all__ = ["ICA", "LLE", "UserError", "load", "train"]
 
-_MODULES = {"load": "inference.model", "train": "api"}
+_MODULES = {"ICA": "unsupervised.ica", "LLE": "unsupervised.lle", "load": "inference.model", "train": "api"}
 
 
 def __getattr__(name: str) -> Any:

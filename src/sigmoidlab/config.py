@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hydra import compose, initialize_config_dir
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
@@ -13,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.folder import Job
-from sigmoidlab.settings import Config, flatten, unknown_setting
+from sigmoidlab.settings import Config, Data, flatten, parse, unknown_setting
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package; a checkout has it at the top.
@@ -43,6 +44,15 @@ def job_config(config: DictConfig) -> Config:
 def current_job(config: DictConfig) -> Job:
     hydra = plain(HydraConfig.get(), resolve=False)
     return Job(job_config(config), hydra["overrides"]["task"], hydra)
+
+
+def data_settings(overrides: list[str]) -> Data:
+    """The data that training would use with these overrides."""
+    for word in overrides:
+        if not word.lstrip("+").startswith(("data=", "data.")):
+            raise UserError(f"{word} does not describe data. Give only data= and data.KEY= settings.")
+    with hydra_errors(), initialize_config_dir(str(CONF), version_base="1.3"):
+        return parse(job_config(compose("train", overrides))).data
 
 
 @contextmanager

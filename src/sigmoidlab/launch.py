@@ -21,6 +21,7 @@ from sigmoidlab.config import plain
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Run, check_unused
+from sigmoidlab.runs.scores import merit
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.settings import (
     MOST_TRIALS,
@@ -176,6 +177,9 @@ class TrialReturn(JobReturn):
     def read_results(self) -> None:
         results = self.run.results
         if self.run.has_ended:
-            self.status, self.return_value = JobStatus.COMPLETED, (results["val"] or {}).get("accuracy", 0.0)
+            self.status, self.return_value = (
+                JobStatus.COMPLETED,
+                merit(results["val"])[0] if results["val"] else -math.inf,
+            )
         else:
             self.status, self.return_value = JobStatus.FAILED, UserError(results.get("problem"))

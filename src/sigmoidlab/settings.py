@@ -86,13 +86,18 @@ class Data:
 
 @dataclass(frozen=True)
 class Model:
-    name: str = setting(one_of("mlp", "logreg"))
+    name: str = setting(one_of("mlp", "logreg", "autoencoder", "lstm"))
     hidden: int | tuple[int, ...] = setting(COUNT | list_of(COUNT, "a list of them"), ())
     activation: str = setting(one_of("sigmoid", "tanh", "relu", "identity", "step"), "sigmoid")
 
+    code: int = setting(COUNT, 32)
+
     @property
     def hidden_sizes(self) -> tuple[int, ...]:
-        return (self.hidden, self.hidden) if isinstance(self.hidden, int) else self.hidden
+        listed = (
+            (self.hidden,) * (2 if self.name == "mlp" else 1) if isinstance(self.hidden, int) else self.hidden
+        )
+        return (*listed, self.code, *listed[::-1]) if self.name == "autoencoder" else listed
 
 
 @dataclass(frozen=True)
@@ -196,7 +201,12 @@ class Settings:
 
     @property
     def is_dense(self) -> bool:
-        return isinstance(self.model, Model)
+        return isinstance(self.model, Model) and self.model.name != "lstm"
+
+    @property
+    def reconstructs(self) -> bool:
+        """Whether the network's target is its own input."""
+        return isinstance(self.model, Model) and self.model.name == "autoencoder"
 
     @property
     def stacks(self) -> bool:
@@ -288,6 +298,8 @@ def _check_together(settings: Settings) -> None:
             "The step's slope is zero wherever it has one, so no gradient reaches the layers below it. "
             "Use optimizer=hill_climb or optimizer=random_search, or model.activation=sigmoid."
         )
+    if settings.reconstructs and settings.loss == "cross_entropy":
+        raise UserError("An autoencoder's outputs are not a choice among classes. Use loss=mse or loss=bce.")
     if not optimizer.uses_gradient and not settings.is_dense:
         raise UserError(
             f"optimizer={optimizer.name} stacks its candidates, as only dense networks can. Use adamw."

@@ -6,6 +6,7 @@ from pathlib import Path
 from sigmoidlab.cli.display import print_scores, print_table
 from sigmoidlab.cli.options import add_decimal, add_overwrite, check_outputs, parser_with_run
 from sigmoidlab.cli.startup import importing
+from sigmoidlab.runs.scores import Scores
 
 _MOST_CLASSES_IN_A_MATRIX = 26
 
@@ -32,16 +33,24 @@ def main(arguments: list[str]) -> None:
     )
     scores = evaluate(model, labelled)
     print_scores(f"{len(labelled.labels):,} samples", {str(given.path or "test set"): scores})
-    print_scores("class", scores["classes"])
-    named = list(zip(model.classes, scores["confusion"], strict=True))
-    if len(named) <= _MOST_CLASSES_IN_A_MATRIX:
-        print_table(["true \\ predicted", *model.classes], [[name, *row] for name, row in named])
-    else:
-        cells = [
-            (true, guess, n) for true, row in named for guess, n in zip(model.classes, row, strict=True) if n
-        ]
-        print_table(["true", "predicted", "samples"], cells)
+    if "confusion" in scores:
+        _print_by_class(scores)
     if given.output:
         write_json(given.output, scores)
     for note in labelled.notes:
         print(note, file=sys.stderr)
+
+
+def _print_by_class(scores: Scores) -> None:
+    print_scores("class", scores["classes"])
+    named = list(zip(scores["classes"], scores["confusion"], strict=True))
+    if len(named) <= _MOST_CLASSES_IN_A_MATRIX:
+        print_table(["true \\ predicted", *scores["classes"]], [[name, *row] for name, row in named])
+    else:
+        cells = [
+            (true, guess, n)
+            for true, row in named
+            for guess, n in zip(scores["classes"], row, strict=True)
+            if n
+        ]
+        print_table(["true", "predicted", "samples"], cells)

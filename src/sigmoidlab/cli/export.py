@@ -23,8 +23,11 @@ def main(arguments: list[str]) -> None:
 
     model = load(given.run)
     units = "the table's own values" if model.scaling else "pixels from 0 to 1"
+    result = (
+        "them rebuilt, as scaled for training" if model.settings.reconstructs else "each class's probability"
+    )
     if suffix == ".onnx":
         export_onnx(model, given.output)
     else:
         print(export_weights(model, given.output))
-    print(f"# Wrote {given.output}. It takes [batch, features], {units}, and gives each class's probability.")
+    print(f"# Wrote {given.output}. It takes [batch, features], {units}, and gives {result}.")

@@ -12,6 +12,8 @@ COMMANDS = {
     "predict": "label pictures, or a table's rows",
     "evaluate": "score a network on its test set or on other labelled data",
     "report": "write one HTML page on a run, a sweep, or several runs",
+    "embed": "map a dataset by ICA, LLE or a trained network",
+    "separate": "separate mixed signals by ICA",
     "export": "write a network as ONNX, or as weights for a plain nn.Sequential",
 }
 

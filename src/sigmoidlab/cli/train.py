@@ -17,6 +17,7 @@ from sigmoidlab.cli.terminal import Terminal
 from sigmoidlab.config import CONF, hydra_errors
 from sigmoidlab.launch import Launch
 from sigmoidlab.runs.folder import Run
+from sigmoidlab.runs.scores import merit
 
 
 def main(arguments: list[str]) -> None:
@@ -43,4 +44,4 @@ def _task(config: DictConfig) -> float | None:
         with suppress(OSError):  # Hydra makes its folder even for a resume or a mistake
             Path(HydraConfig.get().runtime.output_dir).rmdir()
     summarise(trained)
-    return trained.results["val"]["accuracy"] if isinstance(trained, Run) else None
+    return merit(trained.results["val"])[0] if isinstance(trained, Run) else None

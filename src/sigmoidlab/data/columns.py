@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sigmoidlab.data.layout import is_number
 from sigmoidlab.data.splits import Samples
 from sigmoidlab.data.table import Table
 from sigmoidlab.errors import UserError
@@ -18,7 +17,7 @@ _SMALLEST_PICTURE = 64  # pixels
 
 def training_samples(table: Table, label: str | int | None) -> Samples:
     at = _named_label(table, label)
-    texts = [k for k in range(table.width) if not _is_named_index(table, k) and _is_text(table, k)]
+    texts = [k for k in range(table.width) if not _is_named_index(table, k) and table.is_text(k)]
     if at is None and len(texts) == 1:
         at = texts[0]
     table.read(as_text=[] if at is None else [at])
@@ -88,15 +87,7 @@ def model_inputs(table: Table, data: dict[str, Any], labelled: bool, label: str 
 def _named_label(table: Table, label: str | int | None) -> int | None:
     if label is None:
         return next((k for k in map(table.find, _LABEL_NAMES) if k is not None), None)
-    at = table.find(str(label))
-    if at is None and str(label).removeprefix("-").isdecimal() and -table.width <= int(label) < table.width:
-        at = int(label) % table.width
-    if at is None:
-        choices = f"one of {', '.join(table.names[:12])}, or " if table.names else ""
-        raise UserError(
-            f"{table.name} has no column {label!r}. Give {choices}a number from 0 to {table.width - 1}."
-        )
-    return at
+    return table.named(label)
 
 
 def _numeric_label(table: Table, columns: list[int]) -> int:
@@ -138,8 +129,3 @@ def _counts_rows(table: Table, column: int) -> bool:
     if column > 0 or (cells := table.frame[column]).dtype.kind not in "if" or len(cells) < 3:
         return False
     return cells.iloc[0] in (0, 1) and bool((np.diff(cells) == 1).all())
-
-
-def _is_text(table: Table, column: int) -> bool:
-    cells = table.layout.column(column)
-    return sum(map(is_number, cells)) < len(cells) / 2

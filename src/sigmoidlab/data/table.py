@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sigmoidlab.data.layout import SPACES, find_decimal_mark, find_layout
+from sigmoidlab.data.layout import SPACES, find_decimal_mark, find_layout, is_number
 from sigmoidlab.errors import UserError
 
 LARGEST_TABLE = 2_000_000_000  # characters
@@ -36,6 +36,22 @@ class Table:
         if len(matches) > 1:
             raise UserError(f"{self.name} has {len(matches)} columns named {name!r}. Rename them.")
         return matches[0] if matches else None
+
+    def named(self, name: str | int) -> int:
+        """The column that a user means by a name, or by a number from 0."""
+        at = self.find(str(name))
+        if at is None and str(name).removeprefix("-").isdecimal() and -self.width <= int(name) < self.width:
+            at = int(name) % self.width
+        if at is None:
+            choices = f"one of {', '.join(self.names[:12])}, or " if self.names else ""
+            raise UserError(
+                f"{self.name} has no column {name!r}. Give {choices}a number from 0 to {self.width - 1}."
+            )
+        return at
+
+    def is_text(self, column: int) -> bool:
+        cells = self.layout.column(column)
+        return sum(map(is_number, cells)) < len(cells) / 2
 
     def title(self, column: int) -> str:
         return repr(self.names[column]) if self.names and self.names[column] else str(column + 1)

@@ -7,18 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.data.folder import list_pictures
 from sigmoidlab.data.idx import read_idx
 from sigmoidlab.data.labels import label_key
 from sigmoidlab.data.pictures import entries, skipped_note
-from sigmoidlab.data.sources import load_dataset
 from sigmoidlab.data.splits import TEST
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs
 from sigmoidlab.inference.model import TrainedModel
 from sigmoidlab.runs.scores import Scores
-from sigmoidlab.training.metrics import score
+from sigmoidlab.training.metrics import score, score_reconstruction
 
 
 class Labelled(NamedTuple):
@@ -28,18 +26,20 @@ class Labelled(NamedTuple):
 
 
 def evaluate(model: TrainedModel, labelled: Labelled) -> Scores:
-    scores = score(
-        model.logits(labelled.values), torch.from_numpy(labelled.labels), model.loss, model.classes
-    )
+    if model.settings.reconstructs:
+        inputs = map(model.scaled, np.array_split(labelled.values, -(-len(labelled.values) // 1024)))
+        (scores,) = score_reconstruction(((model.network(x), x) for x in inputs), model.loss)
+    else:
+        scores = score(
+            model.logits(labelled.values), torch.from_numpy(labelled.labels), model.loss, model.classes
+        )
     if scores is None:
         raise UserError("The network's outputs on this data are not finite. Check the data's units.")
     return scores
 
 
 def own_part(model: TrainedModel, part: str) -> Labelled:
-    data = model.settings.data
-    dataset = load_dataset(data)
-    check_same_data(model.data, dataset.describe())
+    data, dataset = model.settings.data, model.dataset()
     rows = getattr(dataset.split(data.fold, data.folds), part)
     return Labelled(dataset.samples[rows], dataset.labels[rows])
 
@@ -74,6 +74,8 @@ def from_path(
 
 
 def _indices(model: TrainedModel, names: Sequence[str]) -> np.ndarray:
+    if model.settings.reconstructs:  # it has no use for them
+        return np.zeros(len(names), np.int64)
     by_key = {label_key(name): k for k, name in enumerate(model.classes)}
     index = {name: by_key.get(label_key(name)) for name in dict.fromkeys(names)}
     if unknown := [name for name, k in index.items() if k is None]:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.model import TrainedModel
 from sigmoidlab.nets.dense import Dense
+from sigmoidlab.nets.losses import LINEAR_MSE
 from sigmoidlab.nets.wrapped import Wrapped
 from sigmoidlab.runs.files import write_atomically
 from sigmoidlab.settings import Model
@@ -97,4 +98,6 @@ def _sequential(model: TrainedModel) -> nn.Sequential:
 
 
 def _output_function(model: TrainedModel) -> nn.Module:
+    if model.loss is LINEAR_MSE:
+        return nn.Identity()
     return nn.Sigmoid() if model.loss.has_sigmoid else nn.Softmax(1)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from sigmoidlab.data.dataset import Dataset, check_same_data
+from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs, gather
-from sigmoidlab.nets.build import build_network
-from sigmoidlab.nets.losses import LOSSES
+from sigmoidlab.nets.build import build_network, choose_loss
+from sigmoidlab.nets.dense import Dense
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.folder import Run
 from sigmoidlab.runs.sweep_folder import Sweep, find_run
@@ -32,13 +34,11 @@ class TrainedModel:
         stored = load_checkpoint(checkpoint)
         self.settings, self.data, self.scaling = parse(stored["config"]), stored["data"], stored["scaling"]
         self.classes: list[str] = self.data["classes"]
-        self.loss = LOSSES[self.settings.loss]
+        self.loss = choose_loss(self.settings, self.data["shape"])
         self.dtype = torch.float64 if self.settings.trainer.is_double else torch.float32
         with torch.random.fork_rng([]):  # building a user's module seeds the global generator
             shape, cpu = self.data["shape"], torch.device("cpu")
-            self.network = build_network(
-                self.settings.model, shape, len(self.classes), [0], self.dtype, cpu
-            ).eval()
+            self.network = build_network(self.settings, shape, len(self.classes), [0], self.dtype, cpu).eval()
         self.network.load_weights(0, stored["state_dict"])
 
     def predict(self, inputs: Any) -> list[Prediction]:
@@ -50,7 +50,33 @@ class TrainedModel:
         """[samples, classes]. Sigmoid outputs judge each class alone, and need not sum to 1."""
         return self.outputs(gather(inputs, self.data).complete().values)
 
+    def dataset(self) -> Dataset:
+        """The data that it was trained on, if that is still in place."""
+        from sigmoidlab.data.sources import load_dataset  # predict is spared these imports
+
+        dataset = load_dataset(self.settings.data)
+        check_same_data(self.data, dataset.describe())
+        return dataset
+
+    @torch.no_grad()
+    def code(self, values: np.ndarray) -> np.ndarray:
+        """[samples, units]: an autoencoder's code, or what a classifier's last layer reads."""
+        if isinstance(self.network, Dense):
+            inputs = self.network.feed_forward(self.scaled(values))[0]
+            if len(inputs) > 1:
+                return inputs[len(inputs) // 2 if self.settings.reconstructs else -1][0].T.numpy()
+        elif linear := [layer for layer in self.network.modules() if isinstance(layer, torch.nn.Linear)]:
+            seen: list[torch.Tensor] = []
+            with linear[-1].register_forward_pre_hook(lambda _, given: seen.append(given[0].flatten(1))):
+                self.logits(values)
+            return torch.cat(seen).numpy()
+        raise UserError("This network has no hidden layer to map by. Use ica, lle or another run.")
+
     def label(self, inputs: Inputs, outputs: np.ndarray) -> list[Prediction]:
+        if self.settings.reconstructs:
+            raise UserError(
+                "An autoencoder names no classes. Use sigmoidlab embed, evaluate or report on it."
+            )
         return [
             Prediction(name, BLANK, None) if blank else Prediction(name, self.classes[k], confidence)
             for name, blank, k, confidence in zip(

@@ -23,6 +23,7 @@ class Dense(Network):
         seeds: Sequence[int],
         dtype: torch.dtype = torch.float32,
         device: torch.device | None = None,
+        classifies: bool = True,
     ) -> None:
         super().__init__()
         self.activation = ACTIVATIONS[activation]
@@ -35,9 +36,10 @@ class Dense(Network):
             matrices = [nn.init.xavier_uniform_(torch.empty(outputs, inputs), gain, g) for g in generators]
             self.weights.append(torch.stack(matrices).to(device, dtype))
             self.biases.append(torch.zeros(len(seeds), outputs, 1, dtype=dtype, device=device))
-        # Each output starts at σ(b) = 1 / classes. From 1/2, the first steps would saturate the hidden
-        # units just to bring all outputs down.
-        self.biases[-1].fill_(-math.log(max(1, sizes[-1] - 1)))
+        if classifies:
+            # Each output starts at σ(b) = 1 / classes. From 1/2, the first steps would saturate the
+            # hidden units just to bring all outputs down.
+            self.biases[-1].fill_(-math.log(max(1, sizes[-1] - 1)))
 
     def feed_forward(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
         """Each layer's input, and the last layer's Z. The loss applies the last σ."""

@@ -47,3 +47,8 @@ LOSSES = {
         delta=lambda a, y: 2 * (a - y) * a * (1 - a),
     ),
 }
+
+# The same squared error on A = Z, for rebuilding a table, whose values do not lie between 0 and 1.
+LINEAR_MSE = Loss(
+    output=lambda z: z, cost=lambda z, y: (z - y).square().sum(1), delta=lambda a, y: 2 * (a - y)
+)

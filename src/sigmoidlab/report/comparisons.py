@@ -27,11 +27,9 @@ def sweep_page(sweep: Sweep) -> Page:
         page.notices.append("This sweep stopped before its first trial.")
         return page
     if winner := index.get("winner"):
-        tested = (
-            f" Only its setting met the test set: {show_mean(rows[0], goal(rows[0].trials[winner]['val']), 'test')}."
-            if "test" in rows[0].trials[winner]
-            else ""
-        )
+        results = rows[0].trials[winner]
+        score = show_mean(rows[0], goal(results["val"]), "test")
+        tested = f" Only its setting met the test set: {score}." if "test" in results else ""
         words = [
             word for word in retraining_overrides(sweep, winner) if not word.lstrip("+").startswith(_PRIVATE)
         ]

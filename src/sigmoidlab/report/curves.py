@@ -32,7 +32,7 @@ def overlaid(runs: Mapping[str, Run]) -> list[Picture]:
     differ = len({run.read_config()["optimizer"]["name"] for run in runs.values()}) > 1
     along, label = ("forward_passes", "forward passes") if differ else ("epoch", "epoch")
     pictures = []
-    for metric in ("accuracy", "loss"):
+    for metric in ("accuracy", "mse", "loss"):
         curves = {name: curve(run, f"val/{metric}", along) for name, run in runs.items()}
         caption = (
             "A forward pass is one sample through one set of weights." if differ else f"Validation {metric}."

@@ -15,7 +15,7 @@ from sigmoidlab.report import plots
 from sigmoidlab.report.curves import own_curves
 from sigmoidlab.report.page import Layer, Page, Picture, Section, Table, from_image
 from sigmoidlab.runs.folder import Run
-from sigmoidlab.runs.pictures import as_picture, tiled, weights_picture
+from sigmoidlab.runs.pictures import above_each_other, as_picture, tiled, weights_picture
 from sigmoidlab.runs.scores import Scores, score_table, show_metric
 from sigmoidlab.settings import Model
 
@@ -67,6 +67,11 @@ def _add_findings(page: Page, model: TrainedModel, part: str) -> None:
         )
         page.sections.extend(_first_layer(model))
         return
+    if model.settings.reconstructs:
+        page.sections.extend(
+            [_reconstructions(model, data), *_first_layer(model), *_favourite_inputs(model, data)]
+        )
+        return
     scores, outputs = evaluate(model, data), model.outputs(data.values)
     where = f"On the {len(data.labels):,} {_PARTS[part]} samples."
     matrix = plots.confusion(scores["confusion"], model.classes)
@@ -87,7 +92,7 @@ def _network(model: TrainedModel) -> Section:
     shape = " × ".join(map(str, model.data["shape"]))
     layers = [Layer("input", [shape], int(np.prod(model.data["shape"])))]
     if isinstance(model.network, Dense) and isinstance(model.settings.model, Model):
-        last = "sigmoid" if model.loss.has_sigmoid else "softmax"
+        last = "sigmoid" if model.loss.has_sigmoid else "linear" if model.settings.reconstructs else "softmax"
         functions = [model.settings.model.activation] * (len(model.network.weights) - 1) + [last]
         for w, function, (_, count) in zip(
             model.network.weights, functions, model.network.layers(), strict=True
@@ -99,6 +104,21 @@ def _network(model: TrainedModel) -> Section:
         layers += [Layer(name, [f"{count:,} parameters"]) for name, count in model.network.layers()]
     total = sum(count for _, count in model.network.layers())
     return Section("The network", f"{total:,} parameters, trained on the {model.settings.loss} loss.", layers)
+
+
+def _reconstructions(model: TrainedModel, data: Labelled) -> Section:
+    values = data.values[:: max(1, len(data.values) // _INPUTS_EACH)][:_INPUTS_EACH]
+    rebuilt = model.outputs(values)
+    if model.data["form"] != "table":
+        picture = above_each_other(values, rebuilt * 255, shape=model.data["shape"])
+        return Section(
+            "Reconstructions", pictures=[from_image(picture, "Inputs above, rebuilt below.", "wide")]
+        )
+    pairs = zip(model.scaled(values)[0].T.numpy(), rebuilt, strict=True)
+    body = [
+        [name, *_cells(row)] for pair in pairs for name, row in zip(("input", "rebuilt"), pair, strict=True)
+    ]
+    return Section("Reconstructions", "In standardised units.", tables=[Table(["", *_features(model)], body)])
 
 
 def _roc(model: TrainedModel, data: Labelled, outputs: np.ndarray, scores: Scores) -> list[Picture]:

@@ -19,8 +19,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from sigmoidlab.runs.scores import METRICS
 from sigmoidlab.settings import Config, flatten
 
-_TRAINING = ("epoch", "step", "forward_passes", "train/lr", "train/loss", "train/accuracy")
-COLUMNS = (*_TRAINING, *(f"val/{name}" for name in METRICS))
+_COLUMNS = ("epoch", "step", "forward_passes", "train/lr", "train/loss")
 
 
 class Logs:
@@ -28,23 +27,31 @@ class Logs:
         self.table = folder / "metrics.csv"
         self.events = folder / "events.out.tfevents.0.sigmoidlab"
 
-    def start(self, config: Config) -> None:
-        self.table.write_text(",".join(COLUMNS) + "\n")
-        self.events.write_bytes(b"")
-        self._append(Event(file_version="brain.Event:2"), Event(summary=_hyperparameters(config)))
+    def start(self, config: Config, reconstructs: bool, anew: bool) -> None:
+        """Unless `anew`, only a file that was deleted begins again."""
+        of_classifiers = ["train/accuracy", *(f"val/{name}" for name in METRICS if name != "mse")]
+        if anew or not self.table.exists():
+            scored = ["val/loss", "val/mse"] if reconstructs else of_classifiers
+            self.table.write_text(",".join([*_COLUMNS, *scored]) + "\n")
+        if anew or not self.events.exists():
+            self.events.write_bytes(b"")
+            self._append(Event(file_version="brain.Event:2"), Event(summary=_hyperparameters(config)))
 
     def sizes(self) -> list[int]:
         return [path.stat().st_size for path in (self.table, self.events)]
 
     def rewind(self, sizes: list[int]) -> None:
         for path, size in zip((self.table, self.events), sizes, strict=True):
-            path.touch()
-            os.truncate(path, min(size, path.stat().st_size))
+            if path.exists():
+                os.truncate(path, min(size, path.stat().st_size))
 
     def add_row(self, row: dict[str, Any]) -> None:
-        cells = ("" if row.get(column) is None else f"{row[column]:.12g}" for column in COLUMNS)
-        with self.table.open("a") as file:
-            file.write(",".join(cells) + "\n")
+        with self.table.open("r+") as file:
+            columns = file.readline().strip().split(",")
+            file.seek(0, os.SEEK_END)
+            file.write(
+                ",".join("" if row.get(name) is None else f"{row[name]:.12g}" for name in columns) + "\n"
+            )
 
     def add_scalars(self, points: list[tuple[int, dict[str, Any]]]) -> None:
         """Each point is a step and the values, by tag, at that step."""

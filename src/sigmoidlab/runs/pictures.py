@@ -58,6 +58,11 @@ def tiled(pictures: np.ndarray, columns: int, gap: float = 255) -> np.ndarray:
     return grid.reshape(channels, -1, columns * width)[:, :-1, :-1]
 
 
+def above_each_other(*rows: np.ndarray, shape: Sequence[int]) -> Image.Image:
+    """Each of `rows` is [pictures, pixels], from 0 to 255."""
+    return as_picture(tiled(np.concatenate(rows).reshape(-1, *shape), len(rows[0])))
+
+
 def weights_picture(weights: np.ndarray, shape: Sequence[int], columns: int = 6) -> Image.Image:
     """Each row of `weights` in the input's shape, on a scale of its own: red above zero, blue below."""
     scaled = (

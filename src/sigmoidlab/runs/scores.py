@@ -5,7 +5,7 @@ from typing import Any
 
 Scores = dict[str, Any]
 
-METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+METRICS = ("accuracy", "precision", "recall", "f1", "auc", "loss", "mse")
 _SHARES = ("accuracy", "precision", "recall", "f1")
 
 
@@ -16,12 +16,12 @@ def summary(scores: Scores) -> Scores:
 
 def goal(scores: Scores) -> str:
     """The metric by which epochs and trials are ranked."""
-    return "accuracy"
+    return "accuracy" if "accuracy" in scores else "mse"
 
 
 def merit(scores: Scores) -> tuple[float, float]:
     """Higher is better. The lower loss breaks a tie."""
-    return scores["accuracy"], -scores["loss"]
+    return scores["accuracy"] if "accuracy" in scores else -scores["mse"], -scores["loss"]
 
 
 def show_metric(name: str, value: float | None) -> str:

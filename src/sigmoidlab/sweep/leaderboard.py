@@ -1,5 +1,6 @@
 """A sweep's trials, grouped by setting and ranked by validation scores."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -34,6 +35,11 @@ class Row:
         counts = Counter(results.get("status", "waiting") for results in self.trials.values())
         return ", ".join(status if len(counts) == 1 else f"{n} {status}" for status, n in counts.items())
 
+    @property
+    def merit(self) -> tuple[float, float]:
+        means = {metric: mean for metric in METRICS if (mean := self.mean(metric)) is not None}
+        return merit(means) if means else (-math.inf, 0)
+
     def values(self, metric: str, part: str = "val") -> list[float]:
         """Of the finished trials; if there is none, of the others as far as they came."""
         scores = [self.trials[name].get(part) or {} for name in self.finished or self.trials]
@@ -58,17 +64,16 @@ def rank(sweep: Sweep) -> list[Row]:
     rows = [Row(dict(zip(varied, setting, strict=True)), trials) for setting, trials in groups.items()]
     return sorted(
         rows,
-        key=lambda row: (
-            not row.finished,
-            len(row.finished) < len(row.trials),
-            -(row.mean("accuracy") or 0),
-            row.mean("loss") or 0,
-        ),
+        key=lambda row: (bool(row.finished), len(row.finished) == len(row.trials), row.merit),
+        reverse=True,
     )
 
 
 def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
-    columns = [("val", metric) for metric in METRICS] + [("test", "accuracy")]
+    scored = [metric for metric in METRICS if any(row.values(metric) for row in rows)]
+    columns = [("val", metric) for metric in scored] + [
+        ("test", m) for m in ("accuracy", "mse") if m in scored
+    ]
     repeated = any(len(row.trials) > 1 for row in rows)
     measures = {"": Row.mean, "_std": Row.spread} if repeated else {"": Row.mean}
     header = ["rank", "trials", *rows[0].setting, "status"]
@@ -83,7 +88,9 @@ def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
 
 def readable(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     """The leaderboard's header and rows, as people read it."""
-    shown = [name for name in ("accuracy", "f1", "auc", "loss") if any(row.values(name) for row in rows)]
+    shown = [
+        name for name in ("accuracy", "f1", "auc", "mse", "loss") if any(row.values(name) for row in rows)
+    ]
     body = [
         [row.name, *row.setting.values(), *(show_mean(row, name) for name in shown), row.status]
         for row in rows
@@ -92,8 +99,10 @@ def readable(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
 
 
 def show_mean(row: Row, metric: str, part: str = "val") -> str:
-    spread = row.spread(metric, part) if metric == "accuracy" else None
-    return show_metric(metric, row.mean(metric, part)) + ("" if spread is None else f" ±{spread * 100:.2f}")
+    spread = row.spread(metric, part) if metric in ("accuracy", "mse") else None
+    return show_metric(metric, row.mean(metric, part)) + (
+        "" if spread is None else f" ±{spread * 100:.2f}" if metric == "accuracy" else f" ±{spread:.2g}"
+    )
 
 
 def by_key(overrides: list[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from sqlalchemy import URL
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.folder import Job, Run, Trial
 from sigmoidlab.runs.logs import Logs
+from sigmoidlab.runs.scores import merit
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.settings import Search, changed, parse
 from sigmoidlab.sweep.space import Dimension
@@ -132,7 +133,7 @@ class Searcher:
                 and rung not in stored[asked.number].intermediate_values
             ):
                 # The loss is the steadier early sign, but two kinds of loss do not compare.
-                asked.report(forecast["accuracy"] if "loss" in self.space else -forecast["loss"], rung)
+                asked.report(merit(forecast)[0] if "loss" in self.space else -forecast["loss"], rung)
         reports = {t.number: t.intermediate_values.get(rung) for t in self.study.get_trials()[:asked_so_far]}
         ranked = [n for _, n in sorted((-value, n) for n, value in reports.items() if value is not None)]
         losers = ranked[math.ceil(self.search.keep * len(ranked)) :]
@@ -149,7 +150,7 @@ class Searcher:
     def _tell(self, asked: optuna.Trial, run: Run) -> None:
         """A failed trial stays open in the study, so that a resume takes it through the rungs again."""
         if run.results.get("status") == "finished":
-            self.study.tell(asked, run.results["val"]["accuracy"])
+            self.study.tell(asked, merit(run.results["val"])[0])
         elif not _is_open(run):  # told as pruned, a diverged trial steers the sampler away
             self.study.tell(asked, state=TrialState.PRUNED)
 

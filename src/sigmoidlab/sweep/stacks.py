@@ -81,7 +81,11 @@ def fit_to(stacks: list[Stack], budget: float, tallest: int, workers: int) -> li
 def _measured(trials: list[Trial], dataset: Dataset) -> Stack:
     shared = trials[0].settings
     hidden = shared.model.hidden_sizes if isinstance(shared.model, settings.Model) else ()
-    sizes = [math.prod(dataset.shape), *hidden, len(dataset.classes)]
+    sizes = [
+        math.prod(dataset.shape),
+        *hidden,
+        math.prod(dataset.shape) if shared.reconstructs else len(dataset.classes),
+    ]
     weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
     # Weights, gradients and two averages; each layer's A and δ; and the inputs, unless the trials share them.
     own_inputs = len({(trial.settings.seed, trial.settings.data) for trial in trials}) > 1

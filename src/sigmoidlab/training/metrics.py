@@ -1,6 +1,7 @@
 """Scores of one network on one part of the data, by torchmetrics, with scikit-learn's conventions."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -55,6 +56,13 @@ def score(logits: Tensor, labels: Tensor, loss: Loss, classes: Sequence[str]) ->
         },
         "confusion": confusion.tolist(),
     }
+
+
+def score_reconstruction(batches: Iterable[tuple[Tensor, Tensor]], loss: Loss) -> list[Scores | None]:
+    """For each trial, from batches of logits and inputs. `mse` is the mean over features and samples."""
+    each = [torch.stack([loss.cost(z, x), (loss.output(z) - x).square().mean(1)], 1) for z, x in batches]
+    means = torch.cat(each, 2).double().mean(2).tolist()
+    return [{"loss": cost, "mse": error} if math.isfinite(cost + error) else None for cost, error in means]
 
 
 def is_at_chance(scores: Scores) -> bool:

@@ -14,16 +14,15 @@ from torch import Tensor
 from sigmoidlab.data.dataset import Dataset
 from sigmoidlab.data.feed import Feed, Stream, epoch_seed
 from sigmoidlab.errors import UserError
-from sigmoidlab.nets.build import build_network
+from sigmoidlab.nets.build import build_network, choose_loss
 from sigmoidlab.nets.dense import Dense
-from sigmoidlab.nets.losses import LOSSES
 from sigmoidlab.runs.checkpoints import Checkpoint, copied
 from sigmoidlab.runs.scores import Scores
 from sigmoidlab.settings import Settings
 from sigmoidlab.training.device import choose_dtype
 from sigmoidlab.training.gradient_free import GRADIENT_FREE, GradientFree
 from sigmoidlab.training.inside import look_inside
-from sigmoidlab.training.metrics import score
+from sigmoidlab.training.metrics import score, score_reconstruction
 from sigmoidlab.training.optimizers import clip_, make_optimizer, rate_factor
 from sigmoidlab.training.replay import Replay
 from sigmoidlab.training.threads import Pacer, thread_counts
@@ -37,7 +36,7 @@ class Block(NamedTuple):
     step: int  # steps taken since the run began
     samples: int
     factor: float  # of the learning rate, at the last step
-    sums: Tensor  # [2, trials]: the loss and the right answers
+    sums: Tensor  # [2, trials]: the loss, and a classifier's right answers
 
 
 class StackModule(LightningModule):
@@ -47,7 +46,7 @@ class StackModule(LightningModule):
         self.trials = trials
         self.shared = shared = trials[0]  # speaks for the settings in which stack-mates cannot differ
         self.classes = dataset.classes
-        self.loss = LOSSES[shared.loss]
+        self.loss = choose_loss(shared, dataset.shape)
         dtype = choose_dtype(shared.trainer)
         self.feed = Feed(
             dataset,
@@ -56,7 +55,7 @@ class StackModule(LightningModule):
             dtype,
         )
         seeds = [trial.seed for trial in trials]
-        self.network = build_network(shared.model, dataset.shape, len(self.classes), seeds, dtype, device)
+        self.network = build_network(shared, dataset.shape, len(self.classes), seeds, dtype, device)
         samples = len(self.feed.splits[0].train)
         self.batch_size = shared.data.batch_size_for(samples)
         self.epoch_steps, self.total_steps = count_steps(shared, math.ceil(samples / self.batch_size))
@@ -91,7 +90,10 @@ class StackModule(LightningModule):
         batches = self.feed.shuffled(0).split(self.batch_size, 1)
         self.feed.restart_draws(0, 0)
         ends = (batches[0], batches[-1])
-        pairs = [(self.feed.inputs(r, self.feed.draws(r.shape[1])), self.feed.targets(r)) for r in ends]
+        pairs = [
+            self._example(self.feed.inputs(r, self.feed.draws(r.shape[1])), self.feed.targets(r))
+            for r in ends
+        ]
         return [gradient for x, y in pairs for gradient in self.network.backpropagate(x, y, self.loss)[1]]
 
     def train_dataloader(self) -> range:
@@ -125,22 +127,31 @@ class StackModule(LightningModule):
         factors = self.resident_factors[start:stop].unbind()
         draws = self.feed.draws(rows.shape[1]).split(size, 1)
         with self.pacer.block(stop - start), torch.inference_mode(isinstance(self.network, Dense)):
-            logits = torch.cat(
+            results = torch.cat(
                 list(map(self.take_step, rows.split(size, 1), y.split(size, 2), draws, factors)), 2
             )
-        right = logits.max(1).indices == self.feed.labels[rows]
-        sums = torch.stack([self.loss.cost(logits, y).sum(1), right.sum(1, dtype=y.dtype)])
+        if self.shared.reconstructs:
+            sums = results.sum(2).T
+        else:
+            right = results.max(1).indices == self.feed.labels[rows]
+            sums = torch.stack([self.loss.cost(results, y).sum(1), right.sum(1, dtype=y.dtype)])
         self.blocks.append(Block(self.first_step + stop, rows.shape[1], self.factors[stop - 1], sums))
 
     def step(self, rows: Tensor, y: Tensor, draws: Tensor, factor: Tensor) -> Tensor:
-        x = self.feed.inputs(rows, draws)
+        """Gives the logits; for an autoencoder, whose logits are as large as its data, each sample's loss."""
+        x, y = self._example(self.feed.inputs(rows, draws), y)
         if self.gradient_free:
-            return self.gradient_free.step(x, y, self.loss, factor)
-        logits, gradients = self.network.backpropagate(x, y, self.loss)
-        if limit := self.shared.trainer.gradient_clip_val:
-            clip_(gradients, limit)
-        self.optimizer.step(gradients, factor)
-        return logits
+            logits = self.gradient_free.step(x, y, self.loss, factor)
+        else:
+            logits, gradients = self.network.backpropagate(x, y, self.loss)
+            if limit := self.shared.trainer.gradient_clip_val:
+                clip_(gradients, limit)
+            self.optimizer.step(gradients, factor)
+        return self.loss.cost(logits, y)[:, None] if self.shared.reconstructs else logits
+
+    def _example(self, x: Tensor, one_hot: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs and their targets."""
+        return x, x.contiguous() if self.shared.reconstructs else one_hot
 
     def val_dataloader(self) -> list[str]:
         return ["val"]
@@ -152,7 +163,10 @@ class StackModule(LightningModule):
     def score(self, part: str) -> list[Scores | None]:
         """Each trial's scores on the `val` or `test` part."""
         rows = self.feed.rows(part)
-        logits = torch.cat([self.network(self.feed.inputs(r)) for r in rows.split(_SCORED_AT_ONCE, 1)], 2)
+        inputs = map(self.feed.inputs, rows.split(_SCORED_AT_ONCE, 1))
+        if self.shared.reconstructs:
+            return score_reconstruction(((self.network(x), x) for x in inputs), self.loss)
+        logits = torch.cat([self.network(x) for x in inputs], 2)
         labels = self.feed.labels[rows].expand(len(logits), -1)
         return [
             score(*pair, self.loss, self.classes) for pair in zip(logits.cpu(), labels.cpu(), strict=True)
@@ -163,7 +177,9 @@ class StackModule(LightningModule):
         if not isinstance(self.network, Dense):
             return [{}]
         rows = self.order[:, : self.batch_size]
-        return look_inside(self.network, self.feed.inputs(rows), self.feed.targets(rows), self.loss)
+        return look_inside(
+            self.network, *self._example(self.feed.inputs(rows), self.feed.targets(rows)), self.loss
+        )
 
     def weights_of(self, trial: int) -> Checkpoint:
         return {"state_dict": copied(self.network.weights_of(trial)), "scaling": self.feed.scaling_of(trial)}

@@ -54,8 +54,7 @@ class Record:
             check_same_data(self.checkpoint["data"], facts["data"])
             self.progress = Progress(**self.checkpoint["progress"])
             self.logs.rewind(self.progress.log_sizes)
-        else:
-            self.logs.start(self.settings.config)
+        self.logs.start(self.settings.config, self.settings.reconstructs, anew=not self.checkpoint)
 
         self.logger: Logger | None = None
         if self.settings.logger:
@@ -111,7 +110,7 @@ class Record:
                     self._tell_logger([(self.progress.steps, final_tags(part, scores))])
         if self.progress.outcome == "diverged":
             results["problem"] = f"The run diverged in epoch {self.progress.epochs}. Lower optimizer.lr."
-        elif best and is_at_chance(best["val"]):
+        elif best and not self.settings.reconstructs and is_at_chance(best["val"]):
             results["problem"] = (
                 "The network is stuck at chance. Try another optimizer or rate, or more epochs."
             )
@@ -153,6 +152,8 @@ def publish(run: Run, part: str, scores: Scores, step: int) -> Results:
     """Shows the best checkpoint's scores on `part` in TensorBoard, and gives their keys for results.json."""
     logs = Logs(run.folder)
     logs.add_scalars([(step, final_tags(part, scores))])
+    if "confusion" not in scores:
+        return {part: scores}
     logs.add_picture(
         f"confusion/{part}", confusion_picture(scores["confusion"], list(scores["classes"])), step
     )

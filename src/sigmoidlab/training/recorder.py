@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -49,7 +49,7 @@ class Recorder(Callback):
             if record.progress.steps == module.total_steps:
                 record.progress.outcome = record.progress.outcome or "finished"
             record.save(weights | module.optimizer_state_of(trial))
-        self.on_progress(0, [val["accuracy"] for val in module.val_scores if val])
+        self.on_progress(0, [val["accuracy"] for val in module.val_scores if val and "accuracy" in val])
         trainer.should_stop = any(record.progress.outcome for record in self.records)
 
     def charge_time(self) -> None:
@@ -62,12 +62,13 @@ class Recorder(Callback):
         """One trial's means over each block, and over the epoch."""
         blocks = self.module.blocks
 
-        def means(loss: float, right: float, samples: int, factor: float) -> dict[str, float]:
-            return {"train/loss": loss / samples, "train/accuracy": right / samples, "train/lr": lr * factor}
+        def means(totals: Iterable[float], samples: int, factor: float) -> dict[str, float]:
+            tagged = zip(
+                ("train/loss", "train/accuracy"), totals, strict=False
+            )  # an autoencoder has only the first
+            return {tag: total / samples for tag, total in tagged} | {"train/lr": lr * factor}
 
-        points = [
-            (block.step, means(loss, right, block.samples, block.factor))
-            for block, (loss, right) in zip(blocks, sums, strict=True)
-        ]
-        loss, right = map(sum, zip(*sums, strict=True))
-        return points, means(loss, right, sum(block.samples for block in blocks), blocks[-1].factor)
+        points = [(b.step, means(own, b.samples, b.factor)) for b, own in zip(blocks, sums, strict=True)]
+        return points, means(
+            map(sum, zip(*sums, strict=True)), sum(b.samples for b in blocks), blocks[-1].factor
+        )

@@ -15,13 +15,17 @@ from sigmoidlab.data.dataset import Dataset, check_same_data
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Trial
+from sigmoidlab.runs.pictures import above_each_other
 from sigmoidlab.runs.scores import Scores
+from sigmoidlab.settings import Settings
 from sigmoidlab.training.device import device_name, flushing_denormals
 from sigmoidlab.training.forecast import Forecast
 from sigmoidlab.training.module import StackModule
 from sigmoidlab.training.record import Record
 from sigmoidlab.training.recorder import OnProgress, Recorder
 from sigmoidlab.training.threads import using_threads
+
+_RECONSTRUCTIONS = 12
 
 
 def train_stack(
@@ -53,11 +57,16 @@ def train_stack(
 
 
 def score_test(trial: Trial, best: Checkpoint, dataset: Dataset, device: torch.device) -> Scores | None:
-    check_same_data(best["data"], dataset.describe())
-    module = StackModule([trial.settings], dataset, device).eval()
-    module.network.load_weights(0, best["state_dict"])
+    module = _restored(trial.settings, best, dataset, device)
     with using_threads(module.threads[0]):
         return module.score("test")[0]
+
+
+def _restored(settings: Settings, best: Checkpoint, dataset: Dataset, device: torch.device) -> StackModule:
+    check_same_data(best["data"], dataset.describe())
+    module = StackModule([settings], dataset, device).eval()
+    module.network.load_weights(0, best["state_dict"])
+    return module
 
 
 def _describe(trial: Trial, dataset: Dataset, device: torch.device) -> dict[str, Any]:
@@ -108,6 +117,14 @@ def _conclude(record: Record, dataset: Dataset, device: torch.device) -> None:
     test = None
     if best and record.settings.test and record.progress.outcome == "finished":
         test = score_test(Trial(record.run, record.settings), best, dataset, device)
+    if best and record.settings.reconstructs and dataset.is_pictures:
+        module = _restored(record.settings, best, dataset, device)
+        rows = module.feed.rows("val")
+        x = module.feed.inputs(rows[:, :: max(1, rows.shape[1] // _RECONSTRUCTIONS)][:, :_RECONSTRUCTIONS])
+        pair = (values[0].T.cpu().numpy() * 255 for values in (x, module.loss.output(module.network(x))))
+        record.logs.add_picture(
+            "reconstructions", above_each_other(*pair, shape=dataset.shape), record.progress.steps
+        )
     record.conclude(best, test)
 
 

@@ -1,0 +1,1 @@
+"""ICA and LLE, as scikit-learn estimators. Neither needs torch."""
