@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm gpu lint benchmark
+.PHONY: demo test test-slurm kill gpu lint benchmark
 
 demo: .venv/installed
 	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
@@ -11,6 +11,9 @@ test: .venv/installed
 
 test-slurm: .venv/installed
 	scripts/slurm run $(BIN)/pytest -m slurm
+
+kill: .venv/installed
+	$(BIN)/python scripts/kill.py
 
 # On a machine with a GPU.
 gpu: .venv/installed

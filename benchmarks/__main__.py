@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import inputs, single, sweeps, unsupervised
+from benchmarks import inputs, shapes, single, sweeps, unsupervised
 
 SUITES = {
     "epoch": single.epoch,
@@ -9,6 +9,8 @@ SUITES = {
     "scaling": sweeps.scaling,
     "search": sweeps.search,
     "inputs": inputs.inputs,
+    "shapes": shapes.shapes,
+    "commands": inputs.commands,
     "ica": unsupervised.ica,
     "lle": unsupervised.lle,
     "gpu": sweeps.gpu,

@@ -1,10 +1,13 @@
-"""Reading users' files."""
+"""The commands that read users' files."""
 
 import tempfile
 from pathlib import Path
+from statistics import median
 
+import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
+from scipy.io import wavfile
 
 from benchmarks.measure import Timing, compare, interleaved, python, timed
 from sigmoidlab import settings
@@ -48,3 +51,46 @@ def inputs(rounds):
             "pandas.read_csv": lambda: timed(lambda: pd.read_csv(table)),
         }
         compare("A table of 60,000 digits", interleaved(contenders, rounds), "command")
+
+
+def commands(rounds):
+    """Each at its usual size and at ten times that, which shows whether a cost grows faster than its work."""
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        run, out = Path(scratch, "run"), ("--output", Path(scratch, "out"), "--overwrite")
+        python("train.py", "trainer.max_epochs=1", f"hydra.run.dir={run}")
+        digits, sized = load_dataset(settings.Data("mnist")), {}
+        for scale in (1, 10):
+            sound, table, sweep = (Path(scratch, f"{scale}{suffix}") for suffix in (".wav", ".csv", "sweep"))
+            voices = random.laplace(size=(60 * 44_100 * scale, 2)) @ [[1, 0.5], [0.4, 1]]
+            wavfile.write(sound, 44_100, (voices * 1000).astype(np.int16))
+            rows = slice(6_000 * scale)
+            pd.DataFrame(digits.samples[rows]).assign(label=digits.labels[rows]).to_csv(table, index=False)
+            small = (
+                "data=mnist_5k",
+                "model.hidden=8",
+                "trainer.max_epochs=3",
+                "trainer.limit_train_batches=1",
+            )
+            python("train.py", "-m", *small, f"seed=range({26 * scale})", f"hydra.sweep.dir={sweep}")
+            sized[scale] = {
+                "separate: 1 minute of stereo": ("separate", sound, *out),
+                "predict: 6,000 rows": ("predict", run, table),
+                "evaluate: 6,000 rows": ("evaluate", run, table),
+                "embed lle: 2,000 digits": ("embed", "lle", "--samples", 2_000 * scale, *out),
+                "embed RUN: 5,000 digits": ("embed", run, "--samples", 5_000 * scale, *out),
+                "report: a sweep of 26": ("report", sweep),
+            }
+        sized[1] |= {
+            "report: a run": ("report", run),
+            "export: ONNX": ("export", run, "--overwrite", "--output", f"{run}.onnx"),
+        }
+        print("\n| Command | Seconds | At ten times the size |\n|---|---|---|")
+        for name in sized[1]:
+            cells = [
+                f"{median(python('-c', MAIN, *words[name])[0] for _ in range(rounds)):.1f}"
+                if name in words
+                else ""
+                for words in sized.values()
+            ]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -35,10 +35,10 @@ def seconds_each(epoch, epochs):
     return float(np.median(times))
 
 
-def sequential():
+def sequential(sizes=SIZES):
     from torch import nn
 
-    layers = [module for pair in pairwise(SIZES) for module in (nn.Linear(*pair), nn.Sigmoid())]
+    layers = [module for pair in pairwise(sizes) for module in (nn.Linear(*pair), nn.Sigmoid())]
     return nn.Sequential(*layers[:-1])  # the loss applies the last sigmoid
 
 
@@ -48,26 +48,34 @@ def torch_device():
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def plain_loop(epochs, trials):
-    """Resident tensors, fused Adam, nothing logged, no validation."""
+def plain_epoch(model, x, labels, batch, loss):
+    """One epoch of the plain loop, as a function: resident tensors, fused Adam, nothing logged."""
     import torch
 
     torch.set_flush_denormal(True)
     device = torch_device()
-    x, labels = (torch.from_numpy(array).to(device) for array in arrays())
-    y = torch.eye(10, device=device)[labels]
-    model = sequential().to(device)
+    model, x, labels = model.to(device), torch.as_tensor(x).to(device), torch.as_tensor(labels).to(device)
+    y = x if loss == "rebuild" else torch.nn.functional.one_hot(labels).float()
+    cost = {
+        "bce": torch.nn.functional.binary_cross_entropy_with_logits,
+        "rebuild": lambda z, y: torch.nn.functional.mse_loss(z.sigmoid(), y),
+        "cross_entropy": torch.nn.functional.cross_entropy,
+    }[loss]
     optimizer = torch.optim.AdamW(model.parameters(), LR, BETAS, weight_decay=DECAY, fused=True)
 
     def epoch():
-        for rows in torch.randperm(SAMPLES, device=device).split(BATCH):
+        for rows in torch.randperm(len(x), device=device).split(batch):
             optimizer.zero_grad()
-            loss = torch.nn.functional.binary_cross_entropy_with_logits(model(x[rows]), y[rows])
-            loss.backward()
+            value = cost(model(x[rows]), y[rows])
+            value.backward()
             optimizer.step()
-        loss.item()
+        value.item()
 
-    return seconds_each(epoch, epochs)
+    return epoch
+
+
+def plain_loop(epochs, trials):
+    return seconds_each(plain_epoch(sequential(), *arrays(), BATCH, "bce"), epochs)
 
 
 def stock_lightning(epochs, trials):

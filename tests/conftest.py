@@ -30,10 +30,11 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
+def scratch(tmp_path, tmp_path_factory, monkeypatch):
     """No test touches the checkout or the user's data."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SIGMOIDLAB_DATA", str(tmp_path / "data-root"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture

@@ -56,6 +56,7 @@ FORMS = {
     "index, no header": text([[str(k + 1), *row] for k, row in enumerate(ROWS)]),
     "counted names": text([list("01234"), *ROWS]),
     "label first": text([[row[-1], *row[:-1]] for row in [HEADER, *ROWS]]),
+    "a label in wide letters": CLEAN.replace("setosa", "\uff53etosa", 3),
     "a label in capitals": CLEAN.replace("setosa", "SETOSA", 3),
 }
 
@@ -108,6 +109,7 @@ def edited(row, column, cell, header=(HEADER,)):
         (CLEAN.replace("setosa", "sétosa").encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "is empty"),
+        ("weight;kind\n" + "2.813,1;cat\n1.200,5;dog\n" * 9, r"columns 'weight' \(as in '2.813,1'\)"),
         (text([HEADER]), "no data"),
         (text([HEADER, *ROWS[:50]]), "only the class 'setosa'"),
         (text([[str(k % 2), str(k / 7), str(k % 3)] for k in range(50)]), "not clear which column"),
@@ -116,7 +118,7 @@ def edited(row, column, cell, header=(HEADER,)):
             "does not look like classes",
         ),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_bad_table_names_the_cause(content, message):
     with pytest.raises(UserError, match=message):

@@ -17,6 +17,7 @@ from sigmoidlab.launch import Launch, make_driver
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Run, Trial, check_unused
 from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.runs.trust import check_targets, remember_targets
 from sigmoidlab.settings import Config, changed, flatten, parse
 from sigmoidlab.watcher import Watcher
 
@@ -59,6 +60,7 @@ def run_composed(config: DictConfig, watcher: Watcher) -> Run | Sweep:
         raise UserError("cluster=slurm sends sweeps. Add -m, which also works for a single trial.")
     trial = Trial(Run(Path(HydraConfig.get().runtime.output_dir)), parse(job.config))
     check_unused(trial.run.folder)
+    remember_targets(trial.settings)
     return _train_run(trial, job, watcher)
 
 
@@ -96,7 +98,10 @@ def _resume(config: DictConfig, overrides: list[str], watcher: Watcher) -> Run |
         if any(key.startswith("cluster") for key in keys):
             raise UserError(f"cluster settings are for sweeps, and {folder} is not one. Remove them.")
         trial = Trial.open(folder, placement)
-        return trial.run if trial.run.has_ended else _train_run(trial, None, watcher)
+        if trial.run.has_ended:
+            return trial.run
+        check_targets(trial.settings)
+        return _train_run(trial, None, watcher)
 
     index = sweep.index
     changes = {key.removeprefix("cluster."): value for key, value in given.items() if key not in PLACEMENT}
@@ -105,10 +110,11 @@ def _resume(config: DictConfig, overrides: list[str], watcher: Watcher) -> Run |
     )
     configs = [run.read_config() for run in sweep.runs if run.is_readable]
     configs += [index["search"]["job"]["config"]] if index.get("search") else []
+    planned = [parse(changed(stored, placement)) for stored in configs]
+    for settings in planned:
+        check_targets(settings)
     with locked(folder):
-        driver = make_driver(
-            sweep, cluster, placement, [parse(changed(c, placement)) for c in configs], watcher
-        )
+        driver = make_driver(sweep, cluster, placement, planned, watcher)
         sweep.update(cluster=cluster)
         driver.train()
         driver.conclude()

@@ -23,6 +23,7 @@ from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Run, check_unused
 from sigmoidlab.runs.scores import merit
 from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.runs.trust import remember_targets
 from sigmoidlab.settings import (
     MOST_TRIALS,
     Cluster,
@@ -136,6 +137,8 @@ class Launch:
         is_new = self.driver is None
         if is_new:
             check_unused(self.sweep.folder)
+        for settings in planned:
+            remember_targets(settings)
         self.driver = make_driver(self.sweep, cluster, {}, planned, watcher)
         with locked(self.sweep.folder):
             if is_new:

@@ -9,7 +9,6 @@ from sigmoidlab.settings import Config, Target
 
 
 def find_class(target: Target, base: type) -> type:
-    """Narrower than Hydra's `instantiate`, since a stored config may be a stranger's."""
     try:
         kind = resolve_name(target.path)
     except (ImportError, AttributeError, ValueError) as error:

@@ -29,6 +29,8 @@ def short_errors() -> Iterator[None]:
     except OSError as error:
         cause = f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}"
         sys.exit(f"Error: {cause}. Check the path, its permissions and the free space.")
+    except MemoryError:
+        sys.exit("Error: there is not enough memory for this. Use less data, or a smaller model or batch.")
     except Stopped as stop:
         sys.exit(128 + stop.signal_number)
 

@@ -1,6 +1,7 @@
 """The `sigmoidlab` command. Each subcommand is the module of its name."""
 
 import argparse
+import io
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -27,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its own --help")
     command = parser.parse_args(arguments[:1]).command
     sys.path.append(str(Path.cwd()))  # where `model._target_` may lie, however the program was started
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
     stop_on_signals()
     with short_errors():
         import_module(f"sigmoidlab.cli.{command}").main(arguments[1:])

@@ -18,7 +18,13 @@ _SMALLEST_PICTURE = 64  # pixels
 def training_samples(table: Table, label: str | int | None) -> Samples:
     at = _named_label(table, label)
     texts = [k for k in range(table.width) if not _is_named_index(table, k) and table.is_text(k)]
-    if at is None and len(texts) == 1:
+    if at is None and len(texts) > 1:
+        listed = ", ".join(f"{table.title(k)} (as in {table.layout.column(k)[0][:20]!r})" for k in texts[:5])
+        raise UserError(
+            f"{table.name} has text in columns {listed}. Only the label may be text: "
+            "remove the others, or save them as plain numbers."
+        )
+    if at is None and texts:
         at = texts[0]
     table.read(as_text=[] if at is None else [at])
     columns, notes = _without_index(

@@ -1,6 +1,7 @@
 """Class names."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ def label_key(name: str) -> tuple[int, int | str]:
 
     Single letters keep their case: in an alphabet, a and A are two classes.
     """
-    name = " ".join(name.split())
+    name = " ".join(unicodedata.normalize("NFKC", name).split())
     if whole := _WHOLE.fullmatch(name):
         return 0, int(whole[1])
     return 1, name.casefold() if len(name) > 1 else name

@@ -89,6 +89,8 @@ def _best_reading(lines: list[str]) -> tuple[str, list[Row]]:
         rows = reading[1][len(lines) // 3 :]
         width = _commonest_width(rows)
         even = [row for row in rows if len(row) == width]
+        if all(re.search("[;\t]", "".join(row)) for row in even):  # the real separator is still in the cells
+            return 0, False
         numeric = sum(is_number(cell) for row in even[-8:] for cell in row) / (width * len(even[-8:]))
         return round(len(even) / len(rows) * (numeric + 0.01), 6), width > 1
 

@@ -1,6 +1,6 @@
 """A trained network with everything that it needs to read new inputs, from the run's folder alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from sigmoidlab.nets.dense import Dense
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.folder import Run
 from sigmoidlab.runs.sweep_folder import Sweep, find_run
+from sigmoidlab.runs.trust import check_targets
 from sigmoidlab.settings import parse
 
 BLANK = "(blank)"
@@ -33,6 +34,7 @@ class TrainedModel:
     def __init__(self, checkpoint: Path) -> None:
         stored = load_checkpoint(checkpoint)
         self.settings, self.data, self.scaling = parse(stored["config"]), stored["data"], stored["scaling"]
+        check_targets(replace(self.settings, logger=None))
         self.classes: list[str] = self.data["classes"]
         self.loss = choose_loss(self.settings, self.data["shape"])
         self.dtype = torch.float64 if self.settings.trainer.is_double else torch.float32
@@ -54,7 +56,11 @@ class TrainedModel:
         """The data that it was trained on, if that is still in place."""
         from sigmoidlab.data.sources import load_dataset  # predict is spared these imports
 
-        dataset = load_dataset(self.settings.data)
+        # The run may come from another machine: its mirrors are not asked, and its folders not made.
+        data = self.settings.data
+        dataset = load_dataset(
+            replace(data, mirrors=None, root=data.root if Path(data.root or "").is_dir() else None)
+        )
         check_same_data(self.data, dataset.describe())
         return dataset
 

@@ -16,6 +16,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from sigmoidlab.errors import UserError
 from sigmoidlab.runs.scores import METRICS
 from sigmoidlab.settings import Config, flatten
 
@@ -26,6 +27,9 @@ class Logs:
     def __init__(self, folder: Path) -> None:
         self.table = folder / "metrics.csv"
         self.events = folder / "events.out.tfevents.0.sigmoidlab"
+        for path in (self.table, self.events):
+            if path.is_symlink():  # writing would change a file outside the run
+                raise UserError(f"{path} is a link. Replace it with a file, or remove it.")
 
     def start(self, config: Config, reconstructs: bool, anew: bool) -> None:
         """Unless `anew`, only a file that was deleted begins again."""

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 ANGLES = np.radians(np.arange(0, 90, 3))  # a quarter turn only swaps two sources
 _BINS = 1024
 _KNOT_COUNTS = (1, 3, 7, 15, 31)
+_RIDGE = 1.0
 _CAUTION = 3.0  # how many times its expected overfit a richer model must gain
 
 
@@ -67,7 +68,9 @@ def _smooth_score(
     best_gain, best_information = -np.inf, 1.0
     for knots in (0, *(count for count in _KNOT_COUNTS if 50 * count <= samples)):
         basis, slopes = _steps(x, share, knots, samples, finest)
-        inverse = np.linalg.inv((basis * share) @ basis.T + 1e-7 * np.eye(len(basis)))
+        # The ridge restrains a step that rests on the last few samples of a tail.
+        ridge = np.diag([1e-9, 1e-9] + [_RIDGE / samples] * knots)
+        inverse = np.linalg.inv((basis * share) @ basis.T + ridge)
         score = inverse @ (slopes @ share) @ basis
         information = float(score**2 @ share)
         residuals = slopes - basis * score

@@ -1,0 +1,40 @@
+"""A stored `_target_` names code to run, and the folder may be a stranger's.
+
+So it is imported only if this user has given it on a command line before, or vouches for it now.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from sigmoidlab.errors import UserError
+from sigmoidlab.settings import Settings, Target
+
+
+def remember_targets(settings: Settings) -> None:
+    for _, marker in _markers(settings):
+        with suppress(OSError):  # then opening the run will ask
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+
+
+def check_targets(settings: Settings) -> None:
+    for path, marker in _markers(settings):
+        if not marker.exists() and path not in os.environ.get("SIGMOIDLAB_TRUST", "").split(","):
+            raise UserError(
+                f"This run would import and call {path!r}, which you have not trained with here. "
+                "If you trust it and its arguments, set SIGMOIDLAB_TRUST to that name."
+            )
+
+
+def _markers(settings: Settings) -> Iterator[tuple[str, Path]]:
+    """A model is known by its class. A logger's arguments count too: they say where results are sent."""
+    folder = user_state_path("sigmoidlab") / "trusted"
+    for target in (settings.model, settings.logger):
+        if isinstance(target, Target):
+            identity = target.path if target is settings.model else repr(target)
+            yield target.path, folder / hashlib.sha256(identity.encode()).hexdigest()
