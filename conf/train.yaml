@@ -21,6 +21,7 @@ test: true  # score the best checkpoint on the test set at the end
 data:
   root: null  # $SIGMOIDLAB_DATA, else the user's cache folder
   mirrors: null
+  path: null  # your own data, for data=folder, data=csv or data=idx
   batch_size: 128
   augment: 0.0  # the strength of random distortions; 1 suits digits
   upstrokes: 0.0  # for digits: the share of 1s that train with an upstroke drawn on

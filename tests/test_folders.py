@@ -66,9 +66,9 @@ def test_the_cache_serves_until_a_file_changes(monkeypatch):
 
 
 def test_given_parts_are_kept_and_a_copy_of_a_test_picture_does_not_train():
-    write_pictures("pets/Train")
+    write_pictures("pets/seg_Train")
     tests = write_pictures("pets/test", count=3)
-    Path("pets/Train/cat/copy.png").write_bytes(Path("pets/test/cat/00.png").read_bytes())
+    Path("pets/seg_Train/cat/copy.png").write_bytes(Path("pets/test/cat/00.png").read_bytes())
     dataset = read()
     assert [len(rows) for rows in dataset.split()] == [27, 3, 6]
     assert np.array_equal(
@@ -108,6 +108,10 @@ def test_idx_files_load_zipped_or_not():
     assert (dataset.shape, dataset.classes) == ((1, 5, 4), ("1", "2", "3"))
     assert np.array_equal(dataset.samples[dataset.split().test], images[50:].reshape(10, -1))
 
+    Path("letters-train-images").touch()
+    with pytest.raises(UserError, match="more than one dataset"):
+        load_dataset(settings.Data("idx", path="."))
+    Path("letters-train-images").unlink()
     Path("t10k-images-idx3-ubyte").write_bytes(idx_bytes(images[50:])[:-1])
     with pytest.raises(UserError, match="header promises"):
         load_dataset(settings.Data("idx", path="."))

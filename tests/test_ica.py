@@ -134,9 +134,18 @@ def test_the_command_separates_audio_without_clipping_and_rebuilds_it():
     np.testing.assert_allclose(wavfile.read("out/rebuilt.wav")[1], s[:, :1] * mixing[:, 0], atol=200)
     assert Path("out/separation.png").exists()
     assert "--overwrite" in command(*words, program=SIGMOIDLAB).stderr
+    Path("out/source-of-my-own.wav").touch()
+    assert command(*words[:-2], "--overwrite", program=SIGMOIDLAB).returncode == 0
+    assert [path.name for path in sorted(Path("out").glob("*.wav"))] == [
+        "source-1.wav",
+        "source-2.wav",
+        "source-of-my-own.wav",
+    ]
 
 
-@pytest.mark.parametrize("time", [np.arange(500) / 250, pd.date_range("2020-01-01", periods=500, freq="s")])
+@pytest.mark.parametrize(
+    "time", [np.arange(500) / 250, np.arange(500) // 100, pd.date_range("2020-01-01", periods=500, freq="s")]
+)
 @pytest.mark.parametrize("header", [True, False])
 def test_a_time_column_is_not_a_signal(time, header):
     frame = pd.DataFrame(sources(0, 500), columns=["T", "b", "c", "d"])

@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import ndimage
 
 import sigmoidlab
 from sigmoidlab import UserError
+from sigmoidlab.cli import predict
 from sigmoidlab.data import mnist
 from sigmoidlab.data.digits import prepare_digit
 from sigmoidlab.data.pictures import open_picture
@@ -38,6 +40,12 @@ def model(run):
 
 def accuracy(model, pictures, labels=LABELS):
     return np.mean([p.label == str(label) for p, label in zip(model.predict(pictures), labels, strict=True)])
+
+
+def difference(first, second):
+    """As a share of the ink. Rounding the centre of mass may move either by a pixel."""
+    moved = (np.roll(first, shift, (0, 1)) for shift in product((-1, 0, 1), repeat=2))
+    return min(np.abs(one / 1.0 - second).sum() for one in moved) / second.sum()
 
 
 def on_a_page(pixels, scale=4, corner=(9, 50)):
@@ -81,7 +89,7 @@ def test_a_thin_and_a_broad_pen_give_one_picture():
         ImageDraw.Draw(page).ellipse((120 - out, 50 - out, 300 + out, 350 + out), outline=0, width=width)
         return prepare_digit(page) / 255
 
-    assert np.abs(ring(2) - ring(36)).sum() < 0.25 * ring(36).sum()
+    assert difference(ring(2), ring(36)) < 0.25
 
 
 def saved_as(form, page):
@@ -106,7 +114,7 @@ def saved_as(form, page):
 def test_every_kind_of_file_gives_the_same_digit(form):
     page = ImageOps.invert(on_a_page(PIXELS[120]))
     got, expected = prepare_digit(open_picture(saved_as(form, page), 512)), prepare_digit(page)
-    assert np.abs(got / 255 - expected / 255).sum() < 0.1 * expected.sum() / 255
+    assert difference(got, expected) < 0.1
 
 
 def test_blank_pictures_are_reported_as_blank(model):
@@ -200,3 +208,35 @@ def test_exports_give_the_products_probabilities(run, train, kind):
         exec(command("export", run.folder, "--output", "m.pt", program=SIGMOIDLAB).stdout, names := {})
         np.testing.assert_allclose(names["model"](torch.from_numpy(x)).detach(), expected, atol=2e-5)
         assert names["classes"] == model.classes
+
+
+@pytest.mark.parametrize("frame", ["border", "tile", "box"])
+def test_a_frame_is_not_part_of_the_digit(model, frame):
+    def framed(pixels):
+        if frame == "tile":
+            return ImageOps.expand(Image.fromarray(pixels).resize((140, 140)), (40, 10, 40, 10), 255)
+        bordered = ImageOps.expand(ImageOps.invert(on_a_page(pixels, corner=(40, 30))), 3, 0)
+        return bordered if frame == "border" else ImageOps.expand(bordered, 30, 255)
+
+    got = accuracy(model, [framed(pixels) for pixels in PIXELS[::10]], LABELS[::10])
+    assert got >= accuracy(model, PIXELS[::10], LABELS[::10]) - 0.04
+
+
+def test_arrays_in_other_ranges_shapes_and_containers_read_alike(model):
+    some, expected = PIXELS[::50], [p.label for p in model.predict(PIXELS[::50])]
+    large = [np.stack([np.asarray(on_a_page(pixels))] * 3) for pixels in some]
+    forms = (
+        some / 255 * 1.0001,
+        255 - some.reshape(-1, 784),
+        torch.tensor(some / 255, requires_grad=True),
+        (Image.fromarray(pixels.astype(np.uint16) * 16) for pixels in some),
+        [Image.fromarray(pixels / np.float32(255)) for pixels in some],
+    )
+    assert all([p.label for p in model.predict(form)] == expected for form in forms)
+    assert len(model.predict(large)) == len(some)
+
+
+def test_an_input_is_never_replaced_by_its_labels(run):
+    Path("rows.csv").write_text("1,2\n")
+    with pytest.raises(UserError, match="also an input"):
+        predict.main([str(run.folder), "rows.csv", "--output", "./rows.csv", "--overwrite"])

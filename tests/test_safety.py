@@ -65,7 +65,7 @@ def test_a_read_only_data_folder_still_serves(monkeypatch):
     assert len(load_dataset(settings.Data("folder", path="pets")).labels) == 20
 
 
-def test_data_that_changed_stops_a_resume_and_an_evaluation():
+def test_data_that_changed_stops_a_resume():
     shutil.copytree(FORMAT_1, "old")
     Path("old/table.csv").write_text(Path("old/table.csv").read_text().replace("low", "high", 1))
     with pytest.raises(UserError, match="data has changed"):

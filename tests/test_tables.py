@@ -109,7 +109,7 @@ def edited(row, column, cell, header=(HEADER,)):
         (CLEAN.replace("setosa", "sétosa").encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "is empty"),
-        ("weight;kind\n" + "2.813,1;cat\n1.200,5;dog\n" * 9, r"columns 'weight' \(as in '2.813,1'\)"),
+        ("weight;kind\n" + "2.813,1;cat\n1.200,5;dog\n" * 9, r"text in columns 1 \(as in '1.200,5'\)"),
         (text([HEADER]), "no data"),
         (text([HEADER, *ROWS[:50]]), "only the class 'setosa'"),
         (text([[str(k % 2), str(k / 7), str(k % 3)] for k in range(50)]), "not clear which column"),
@@ -179,6 +179,8 @@ def test_prediction_finds_its_columns_in_every_form():
     assert np.array_equal(
         model.probabilities(pd.DataFrame(IRIS.data, columns=HEADER[:4]).iloc[:, ::-1]), expected
     )
+    row = pd.DataFrame(IRIS.data, columns=HEADER[:4]).convert_dtypes().iloc[0, ::-1]
+    np.testing.assert_allclose(model.probabilities(row), expected[:1], rtol=1e-4)
 
     Path("new.csv").write_text(CLEAN.replace("petal width", "other"))
     with pytest.raises(UserError, match="lacks columns that the network needs: petal width"):

@@ -1,6 +1,5 @@
 # A table with a row for each sample. Each null is worked out from the file.
 name: csv
-path: null
 label: null  # the label column's name, or its number from 0
 header: null  # true or false
 decimal: null  # point or comma

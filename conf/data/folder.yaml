@@ -1,5 +1,4 @@
 # A folder for each class, with or without train, val and test folders above them.
 name: folder
-path: null
 size: 64  # longer sides are shrunk to this
 batch_size: auto

@@ -70,10 +70,8 @@ def hydra_errors() -> Iterator[None]:
 
 def _unknown(key: str, cause: BaseException | None) -> UserError:
     """The choices made, such as `model=logreg`, decide which keys exist."""
-    if key in ("data.path", "data.label"):
-        return UserError(
-            f"{key} is for your own data. Add data=csv; data=folder and data=idx also take a path."
-        )
+    if key == "data.label":
+        return UserError("data.label is for tables. Add data=csv.")
     node = getattr(cause, "parent_node", None)
     known = [name for name, _ in flatten(plain(node._get_root(), resolve=False))] if node is not None else []
     error = unknown_setting(key, [*known, *(name.split(".")[0] for name in known)])

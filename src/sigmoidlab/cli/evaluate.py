@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> None:
     add_decimal(parser)
     add_overwrite(parser)
     given = parser.parse_args(arguments)
-    check_outputs(given.overwrite, given.output)
+    check_outputs(given.overwrite, given.output, inputs=[given.path])
     with importing():
         from sigmoidlab.inference.evaluate import evaluate, from_path, own_part
         from sigmoidlab.inference.model import load

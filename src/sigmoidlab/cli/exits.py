@@ -3,14 +3,17 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any
 
 from sigmoidlab.errors import Stopped, UserError
 
 # Taking torch apart costs as long as an epoch. It is skipped where all open files are ours, and closed.
 skip_teardown = False
+received: int | None = None  # the signal that is stopping the program
 
 
 def exit_successfully() -> None:
@@ -23,7 +26,8 @@ def exit_successfully() -> None:
 @contextmanager
 def short_errors() -> Iterator[None]:
     try:
-        yield
+        with _stops_unmasked():
+            yield
     except UserError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
@@ -35,11 +39,33 @@ def short_errors() -> Iterator[None]:
         sys.exit(128 + stop.signal_number)
 
 
+@contextmanager
+def _stops_unmasked() -> Iterator[None]:
+    """A library that is interrupted, as in its import, may raise an error of its own instead."""
+    try:
+        yield
+    except Exception:
+        if received:
+            raise Stopped(received) from None
+        raise
+
+
 def stop_on_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    sys.unraisablehook = _stop_again
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
     """Raises wherever the program stands, which is safe because every write survives even SIGKILL."""
+    global received
+    received = number
     raise Stopped(number)
+
+
+def _stop_again(ignored: Any) -> None:
+    """Python drops an exception that is raised inside a finaliser."""
+    if isinstance(ignored.exc_value, Stopped):
+        threading.Timer(0.01, os.kill, (os.getpid(), ignored.exc_value.signal_number)).start()
+    else:
+        sys.__unraisablehook__(ignored)

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,21 +22,19 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace output files that exist")
 
 
-def check_outputs(overwrite: bool, *paths: Path | None) -> None:
+def check_outputs(overwrite: bool, *paths: Path | None, inputs: Sequence[Path | None] = ()) -> None:
     for path in filter(None, paths):
+        if path.resolve() in {given.resolve() for given in inputs if given}:
+            raise UserError(f"{path} is also an input. Name another output.")
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists. Name another output, or add --overwrite.")
         path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def check_output_folder(
-    overwrite: bool, folder: Path, patterns: Sequence[str], inputs: Sequence[Path] = ()
-) -> list[Path]:
-    """Gives the files of an earlier result there, which may be replaced."""
-    earlier = [path for pattern in patterns for path in folder.glob(pattern)]
-    if {path.resolve() for path in earlier} & {path.resolve() for path in inputs}:
-        raise UserError(f"Writing in {folder} would replace an input. Name another folder.")
-    check_outputs(overwrite, *earlier)
+def check_output_folder(overwrite: bool, folder: Path, names: str, inputs: Sequence[Path] = ()) -> list[Path]:
+    """Gives the files of an earlier result there: those whose `names` match that regular expression."""
+    earlier = sorted(path for path in folder.glob("*") if re.fullmatch(names, path.name))
+    check_outputs(overwrite, *earlier, inputs=inputs)
     return earlier
 
 

@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> None:
     add_decimal(parser)
     add_overwrite(parser)
     given = parser.parse_args(arguments)
-    check_outputs(given.overwrite, given.output, given.show)
+    check_outputs(given.overwrite, given.output, given.show, inputs=given.inputs)
     with importing():
         from sigmoidlab.data.pictures import skipped_note
         from sigmoidlab.inference.inputs import gather

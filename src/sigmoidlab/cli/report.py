@@ -17,10 +17,12 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--output", type=Path, metavar="FILE.html", help="by default, in the first folder")
     add_overwrite(parser)
     given = parser.parse_args(arguments)
-    check_outputs(given.overwrite, given.output)
     first, *others = given.folders
+    output = given.output or first / ("comparison.html" if others else "report.html")
     is_sweep = not others and Sweep(first).index_file.exists()
     runs = [] if is_sweep else [find_run(folder) for folder in given.folders]
+    # A folder's own report is only ever replaced by a newer one on the same thing.
+    check_outputs(given.overwrite or not (given.output or others), output)
     with importing():
         from sigmoidlab.report.comparisons import comparison_page, sweep_page
 
@@ -35,6 +37,5 @@ def main(arguments: list[str]) -> None:
         page = comparison_page(dict(zip(names, runs, strict=True)))
     else:
         page = run_page(runs[0])
-    output = given.output or first / ("comparison.html" if others else "report.html")
     write_atomically(output, page.html().encode(errors="replace"))
     print(f"Wrote {output}")

@@ -37,6 +37,7 @@ def main(arguments: list[str]) -> None:
     written = write_separation(given.output, recording, ica, given.remove)
     for stale in set(earlier) - set(written):
         stale.unlink()
+        print(f"Removed {stale}, of the earlier result.")
     print(f"Separated {len(ica.components_)} sources. Wrote in {given.output}:")
     print(" ", *(path.name for path in written), flush=True)
     for warning in warnings:

@@ -7,9 +7,9 @@ from typing import Self
 
 from tqdm import tqdm
 
+from sigmoidlab.cli import exits
 from sigmoidlab.cli.display import print_table, resume_command, short
 from sigmoidlab.cli.startup import import_training
-from sigmoidlab.errors import Stopped
 from sigmoidlab.settings import Settings, Target
 from sigmoidlab.watcher import Start, Watcher
 
@@ -58,9 +58,9 @@ class Terminal(Watcher):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self.bar is not None:
             self.bar.close()
-        if isinstance(error, Stopped | OSError) and self.folder:
+        if (exits.received or isinstance(error, OSError)) and self.folder:
             print(f"Stopped. Continue with:\n  {resume_command(self.folder)}", file=sys.stderr)
-        elif isinstance(error, Stopped):
+        elif exits.received:
             print("Stopped before training began.", file=sys.stderr)
 
     def _open_bar(self, done: int, total: int, settings: Settings) -> None:

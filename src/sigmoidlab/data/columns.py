@@ -19,7 +19,7 @@ def training_samples(table: Table, label: str | int | None) -> Samples:
     at = _named_label(table, label)
     texts = [k for k in range(table.width) if not _is_named_index(table, k) and table.is_text(k)]
     if at is None and len(texts) > 1:
-        listed = ", ".join(f"{table.title(k)} (as in {table.layout.column(k)[0][:20]!r})" for k in texts[:5])
+        listed = ", ".join(f"{table.title(k)} (as in {table.layout.column(k)[-1][:20]!r})" for k in texts[:5])
         raise UserError(
             f"{table.name} has text in columns {listed}. Only the label may be text: "
             "remove the others, or save them as plain numbers."
@@ -50,6 +50,8 @@ def training_samples(table: Table, label: str | int | None) -> Samples:
         values = values.astype(np.uint8, copy=False).reshape(-1, 1, side, side)
     else:
         values = values.astype(np.float64, copy=False)
+        if square:
+            notes.append("Read as a table. To read the rows as pictures, save whole pixels from 0 to 255.")
     described: dict[str, Any] = {"label_at": sum(k < at for k in columns)}
     if table.names:
         described |= {"features": [table.names[k] for k in columns], "label": table.names[at]}

@@ -24,9 +24,30 @@ def prepare_digit(picture: Image.Image) -> np.ndarray:
                 return candidate
     if max(picture.size) > WORKING_SIDE:
         picture = picture.reduce(-(-max(picture.size) // WORKING_SIDE))
-    ink = _ink(picture)
+    ink = _unframed_ink(picture)
     digit = None if ink is None else _cropped(ink)
     return np.zeros(DIGIT_SHAPE[1:], np.uint8) if digit is None else _centred(_evened(digit))
+
+
+def _unframed_ink(picture: Image.Image, frames: int = 3) -> np.ndarray | None:
+    """Looks inside a border, a form's box or a dark tile on a page, if there is anything in it."""
+    ink = _ink(picture)
+    if ink is None or not frames:
+        return ink
+    marked = ink > 0.4
+    rows, columns = np.flatnonzero(marked.any(1)), np.flatnonzero(marked.any(0))
+    box = marked[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    band = max(box.shape) // 30 + 1
+    # A boxy 0 or 8 is tall and narrow, and does not fill its picture.
+    if min(box.shape) < 8 * band or (box.shape[1] < 0.75 * box.shape[0] and box.size < 0.8 * ink.size):
+        return ink
+    if all(side.any(0).mean() > 0.9 for side in (box[:band], box[-band:], box.T[:band], box.T[-band:])):
+        inside = picture.crop(
+            (columns[0] + band, rows[0] + band, columns[-1] + 1 - band, rows[-1] + 1 - band)
+        )
+        if (inner := _unframed_ink(inside, frames - 1)) is not None:
+            return inner
+    return ink
 
 
 def _ink(picture: Image.Image) -> np.ndarray | None:
@@ -35,7 +56,7 @@ def _ink(picture: Image.Image) -> np.ndarray | None:
     rim = np.sort(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
     ground = rim[len(rim) // 2]
     away = np.abs(grey - ground)
-    flat = np.abs(rim - ground).max() <= 2 and (away <= 2).mean() > 0.5
+    flat = np.abs(rim - ground).max() <= 2
     if flat or ((away <= 2) | (away >= away.max() - 2)).mean() > 0.9:  # a drawing or a clean scan
         return away / away.max() if away.max() > 255 * _FAINTEST_INK else None
 

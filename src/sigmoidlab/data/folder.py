@@ -21,19 +21,10 @@ from sigmoidlab.data.pictures import (
     resized,
     skipped_note,
 )
-from sigmoidlab.data.splits import TEST, TRAIN, VAL, Samples
+from sigmoidlab.data.splits import TRAIN, Samples, side_named
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import write_atomically
 
-_SIDES = {
-    "train": TRAIN,
-    "training": TRAIN,
-    "val": VAL,
-    "valid": VAL,
-    "validation": VAL,
-    "test": TEST,
-    "testing": TEST,
-}
 _LOOKED_AT_FOR_SIZE = 100
 DECODED_AT_LEAST = 512  # a side; the same in training and prediction, so that both see the same pixels
 LARGEST_DATASET = 8_000_000_000  # bytes of pixels
@@ -50,7 +41,7 @@ def list_pictures(root: Path) -> list[Picture]:
     if not root.is_dir():
         raise UserError(f"{root} is not a folder. Give one that holds a folder of pictures for each class.")
     folders = [Path(entry.path) for entry in entries(root) if entry.is_dir()]
-    parts = {folder: _SIDES[folder.name.lower()] for folder in folders if folder.name.lower() in _SIDES}
+    parts = {folder: side for folder in folders if (side := side_named(folder.name)) is not None}
     # Vehicles may have a class called train; a part is told from it by the folders inside.
     parts = {folder: side for folder, side in parts.items() if any(e.is_dir() for e in entries(folder))}
     if parts and (stray := [folder.name for folder in folders if folder not in parts]):

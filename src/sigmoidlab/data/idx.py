@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sigmoidlab.data.pictures import entries
-from sigmoidlab.data.splits import TEST, TRAIN, VAL, Samples
+from sigmoidlab.data.splits import TRAIN, Samples, side_named
 from sigmoidlab.errors import UserError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -40,6 +40,11 @@ def read_idx(path: Path) -> Samples:
         raise UserError(
             f"{path} is not a file with 'images' in its name, nor a folder with one. Check the path."
         )
+    side_of = {name: TRAIN if (side := side_named(name)) is None else side for name in images}
+    if len(set(side_of.values())) < len(images):
+        raise UserError(
+            f"{path} holds more than one dataset: {', '.join(sorted(images)[:6])}. Keep one in a folder."
+        )
     values: list[np.ndarray] = []
     labels: list[str] = []
     sides = []
@@ -60,11 +65,21 @@ def read_idx(path: Path) -> Samples:
             raise UserError(
                 f"The samples in {file} differ in size from the others. Keep one dataset in a folder."
             )
-        side = TEST if "t10k" in name or "test" in name else VAL if "val" in name else TRAIN
+        side = side_of[name]
         values.append(samples)
         labels += map(str, classes.tolist())
         sides += [side if len(images) > 1 else TRAIN] * len(samples)
     return Samples(_shaped(np.concatenate(values), path), labels, np.array(sides))
+
+
+def is_idx(path: Path) -> bool:
+    """Whether `path` is, or is a folder with, a file of images that begins as IDX does."""
+    files = [Path(entry.path) for entry in entries(path) if entry.is_file()] if path.is_dir() else [path]
+    for file in (file for file in files if "images" in file.name.lower()):
+        with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rb") as opened:
+            if opened.read(2) == b"\0\0":
+                return True
+    return False
 
 
 def _read(file: Path) -> np.ndarray:

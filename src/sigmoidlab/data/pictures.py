@@ -37,8 +37,11 @@ def plain_picture(picture: Image.Image) -> Image.Image:
     picture.load()
     if "exif" in picture.info or picture.format == "TIFF":
         picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):  # 16 bits, which Pillow's own conversion would clip
-        return Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
+    if picture.mode[0] in "IF":  # Pillow's own conversion would clip these
+        values = np.nan_to_num(np.asarray(picture))
+        # Wide samples often hold fewer bits than they could.
+        white = next((top for top in (1, 255, 4095) if values.max() <= top), 65_535)
+        return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")
         grey, alpha = np.asarray(picture.convert("LA")).transpose(2, 0, 1)
@@ -46,7 +49,7 @@ def plain_picture(picture: Image.Image) -> Image.Image:
         is_light_ink = 0 < alpha.mean() < 128 and np.average(grey, weights=alpha) > 200
         ground = Image.new("RGBA", picture.size, "black" if is_light_ink else "white")
         picture = Image.alpha_composite(ground, picture)
-    return picture.convert("L" if picture.mode in ("1", "L", "F") else "RGB")
+    return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
 
 
 def resized(picture: Image.Image, shape: tuple[int, ...]) -> np.ndarray:

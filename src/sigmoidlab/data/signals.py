@@ -13,7 +13,7 @@ from scipy.io import wavfile
 
 from sigmoidlab.errors import UserError
 
-_TIME = re.compile(r"(time|timestamp|date|datetime|seconds)(\s*[_(\[].*)?", re.IGNORECASE)
+_TIME = re.compile(r"(time|timestamp|date|datetime|seconds|counter)(\s*[_(\[].*)?", re.IGNORECASE)
 _FIRST = re.compile(r"(t|sample|index|id|)(\s*[(\[].*)?", re.IGNORECASE)  # elsewhere, T may be a temperature
 _LABELS = ("class", "label", "target")
 _LOUDEST = 0.95  # of full scale
@@ -43,8 +43,13 @@ def read_recording(
     return _read_table(paths[0], columns, decimal)
 
 
-def wav_bytes(values: np.ndarray, rate: int, fill: bool) -> bytes:
-    """16-bit audio that never clips. With `fill`, quiet sound is raised too."""
+def wav_bytes(values: np.ndarray, rate: int, spikes: np.ndarray, fill: bool) -> bytes:
+    """16-bit audio that never clips. With `fill`, quiet sound is raised too.
+
+    The rows in `spikes` are silenced, or they would set the volume for all the rest.
+    """
+    values = values.copy()
+    values[spikes] = 0
     peak = np.abs(values).max()
     gain = _LOUDEST / peak if peak > 1 or (fill and peak) else 1
     wavfile.write(file := io.BytesIO(), rate, np.round(values * (gain * 32767)).astype(np.int16))
@@ -93,13 +98,14 @@ def _read_table(path: Path, columns: Sequence[str], decimal: str | None) -> Reco
         if name is not None and (_TIME.fullmatch(name) or (k == 0 and _FIRST.fullmatch(name))):
             return True
         if table.frame[k].dtype.kind not in "if":
-            return k == 0 and table.is_text(k)  # dates
+            return table.is_text(k)  # dates, or words
         ticks = np.diff(table.frame[k].to_numpy(float))
-        return bool(len(ticks) > 2 and (ticks >= 0).all() and (ticks > 0).mean() > 0.5)  # it only ever rises
+        moves = ticks[ticks != 0]
+        return len(moves) > 2 and bool((moves > 0).all() or (moves < 0).all())  # it only ever goes one way
 
     times = [k for k in filled if k not in chosen and is_time(k)]
     labels = [k for k in filled if names[k].casefold() in _LABELS]
-    kinds = dict.fromkeys(times, "a time or a count") | dict.fromkeys(labels, "a label")
+    kinds = dict.fromkeys(times, "a time, a count or text") | dict.fromkeys(labels, "a label")
     notes = [
         f"Left out {names[k]}, {kind}. --columns chooses others." for k, kind in kinds.items() if not chosen
     ]

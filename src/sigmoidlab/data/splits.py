@@ -1,5 +1,6 @@
 """Giving each sample its place in a dataset's queue."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,11 @@ from sigmoidlab.errors import UserError
 TEST, VAL, TRAIN = range(3)
 MOST_CLASSES = 2_000
 _HELD_OUT = 0.1
+_SIDES = (
+    dict.fromkeys(("train", "training", "trainval"), TRAIN)
+    | dict.fromkeys(("val", "valid", "validation"), VAL)
+    | dict.fromkeys(("test", "testing", "t10k"), TEST)
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,12 @@ class Samples:
     sides: np.ndarray | None = None  # TEST, VAL or TRAIN for each row, where the files say
     columns: dict[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
+
+
+def side_named(name: str) -> int | None:
+    """The side that a file's or folder's name has as a word, as in seg_train or t10k-images."""
+    words = re.findall("t10k|[A-Z]?[a-z]+|[A-Z]+", name)
+    return next((_SIDES[word.lower()] for word in words if word.lower() in _SIDES), None)
 
 
 def assemble(name: str, found: Samples) -> Dataset:

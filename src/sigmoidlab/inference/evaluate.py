@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from sigmoidlab.data.folder import list_pictures
-from sigmoidlab.data.idx import read_idx
+from sigmoidlab.data.idx import is_idx, read_idx
 from sigmoidlab.data.labels import label_key
-from sigmoidlab.data.pictures import entries, skipped_note
+from sigmoidlab.data.pictures import skipped_note
 from sigmoidlab.data.splits import TEST
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs
@@ -50,14 +50,16 @@ def from_path(
     """Class folders, IDX files or a table. Where they have a test part, that alone is used."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
-    inputs = Inputs(model.data)
-    files = [entry.name for entry in entries(path) if entry.is_file()] if path.is_dir() else [path.name]
-    if any("images" in name.lower() and "idx" in name.lower() for name in files):
+    inputs = Inputs(model.data, decimal)
+    if is_idx(path):
         found = read_idx(path)
         assert found.sides is not None
         rows = np.flatnonzero(found.sides == TEST) if TEST in found.sides else np.arange(len(found.sides))
         inputs.add(found.values[rows])
         names = [found.labels[row] for row in rows.tolist()]
+    elif model.settings.reconstructs:  # it needs no labels
+        inputs.add(path)
+        names = inputs.names
     elif path.is_dir():
         pictures = list_pictures(path)
         pictures = [picture for picture in pictures if picture.side == TEST] or pictures

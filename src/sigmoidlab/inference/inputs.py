@@ -4,6 +4,7 @@
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from sigmoidlab.data.dataset import DIGIT_SHAPE, has_digit_form
 from sigmoidlab.data.folder import DECODED_AT_LEAST
 from sigmoidlab.data.pictures import UnreadableError, files_under, open_picture, plain_picture, resized
 from sigmoidlab.errors import UserError
@@ -52,15 +54,21 @@ class Inputs:
             self._add_path(Path(source).expanduser())
         elif isinstance(source, Image.Image):
             self._add_picture(plain_picture(source), str(len(self.names)))
-        elif isinstance(source, list | tuple) and any(
-            isinstance(s, str | PathLike | Image.Image) or np.ndim(s) > 1 for s in source[:1]
-        ):
-            for item in source:
-                self.add(item)
-        elif hasattr(source, "columns") and "features" in self.data:  # a DataFrame
+        elif hasattr(source, "to_frame") and set(self.data.get("features", ())) & set(source.index):
+            self.add(source.to_frame().T)  # one row of a DataFrame
+        elif hasattr(source, "columns") and "features" in self.data:
             if missing := [name for name in self.data["features"] if name not in source.columns]:
                 raise UserError(f"The table lacks columns that the network needs: {', '.join(missing[:10])}.")
             self._add_array(source[self.data["features"]], "")
+        elif isinstance(source, Iterable) and getattr(source, "ndim", 1) == 1:
+            items = source.tolist() if hasattr(source, "tolist") else list(source)
+            if items and (
+                isinstance(items[0], str | PathLike | Image.Image) or getattr(items[0], "ndim", 0) > 1
+            ):
+                for item in items:
+                    self.add(item)
+            else:
+                self._add_array(items, "")
         else:
             self._add_array(source, "")
 
@@ -73,12 +81,13 @@ class Inputs:
         return True
 
     def add_rows(self, rows: np.ndarray, names: list[str]) -> None:
-        """Pixels may run to 255, or as decimals to 1."""
         if self.data["form"] != "table":
-            if rows.min() < 0 or rows.max() > 255:
-                raise UserError("Pixels must run from 0 to 255, or from 0 to 1. Undo any other scaling.")
-            if rows.max() <= 1:
-                rows = rows * 255.0
+            rows = _pixels(rows)
+        if self.data["form"] == "digit" and len(light := np.flatnonzero(rows.mean(1) > 127)):
+            rows = rows.copy()
+            for row in light:
+                if has_digit_form(255 - rows[row].reshape(DIGIT_SHAPE[1:])):
+                    rows[row] = 255 - rows[row]
         self.parts.append(rows)
         self.names += names
         self.blank += [False] * len(rows) if self.data["form"] == "table" else (np.ptp(rows, 1) == 0).tolist()
@@ -94,7 +103,9 @@ class Inputs:
                 self._add_array(np.load(path), f"{path}:")
             except (ValueError, EOFError):
                 raise UserError(f"{path} is not an array of numbers. Save one with numpy.save.") from None
-        elif path.suffix.lower() in _TABLE_SUFFIXES or self.data["form"] == "table":
+        elif path.suffix.lower() in _TABLE_SUFFIXES or (
+            self.data["form"] == "table" and not _is_named_as_picture(path)
+        ):
             from sigmoidlab.data.columns import model_inputs  # only tables pay for importing pandas
             from sigmoidlab.data.table import Table
 
@@ -115,35 +126,53 @@ class Inputs:
             pixels = resized(picture, self.data["shape"])
         self.parts.append(pixels.reshape(1, -1))
         self.names.append(name)
-        # A plain colour can be a sample for a network that sees colours.
         self.blank.append(bool(pixels.min() == pixels.max()))
 
     def _add_array(self, source: Any, prefix: str) -> None:
-        array = np.asarray(source)
-        if array.dtype.kind not in "biuf" or not array.size or not np.isfinite(array).all():
-            raise UserError("The array must hold finite numbers. Remove or fill the other cells.")
+        try:
+            array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
+            array = array if array.dtype == np.uint8 else array.astype(np.float64)
+        except (ValueError, TypeError):
+            array = np.array([])
+        if not array.size or not np.isfinite(array).all():
+            raise UserError(
+                "The array must hold finite numbers, in rows of one length. Remove or fill the rest."
+            )
         shape, count = tuple(self.data["shape"]), math.prod(self.data["shape"])
         first = 0 if prefix else len(self.names)
         if array.ndim <= 2 and (array.shape[-1:] == (count,) or (count == 1 and array.ndim < 2)):
-            rows = array.reshape(-1, count).astype(
-                np.float64 if array.dtype != np.uint8 else np.uint8, copy=False
-            )
+            rows = array.reshape(-1, count)
             return self.add_rows(rows, [f"{prefix}{first + k}" for k in range(len(rows))])
         if self.data["form"] == "table" or not 2 <= array.ndim <= 4:
             raise UserError(f"The array has shape {array.shape}, and the network takes [samples, {count}].")
 
         # Pictures: with or without a batch axis, and with channels first, last or absent.
-        if array.shape[-3:] == shape or (array.ndim == 4 and array.shape[1] in (1, 3)):
+        is_one_large = (
+            array.ndim == 3 and len(array) == 3 and array.shape[1:] != shape[1:] and array.shape[2] > 4
+        )
+        if array.shape[-3:] == shape or is_one_large or (array.ndim == 4 and array.shape[1] in (1, 3)):
             array = np.moveaxis(array, -3, -1)
         elif array.ndim == 2 or array.shape[-1] not in (1, 3, 4):
             array = array[..., None]
         pictures = array.reshape(-1, *array.shape[-3:])
-        if pictures.min() < 0 or pictures.max() > 255 or pictures.shape[-1] not in (1, 3, 4):
-            raise UserError("Pictures need 1, 3 or 4 channels, and pixels from 0 to 255 or from 0 to 1.")
-        pictures = np.round(pictures * (255.0 if pictures.max() <= 1 else 1)).astype(np.uint8)
+        if pictures.shape[-1] not in (1, 3, 4):
+            raise UserError(f"The array has shape {array.shape}. Give pictures with 1, 3 or 4 channels.")
+        pictures = _pixels(pictures).round().astype(np.uint8)
         for k, pixels in enumerate(pictures):
             picture = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
             self._add_picture(plain_picture(picture), f"{prefix}{first + k}")
+
+
+def _is_named_as_picture(path: Path) -> bool:
+    return Image.registered_extensions().get(path.suffix.lower()) is not None
+
+
+def _pixels(values: np.ndarray) -> np.ndarray:
+    """From 0 to 255. Values that stay under 2 run from 0 to 1, and have overshot in a resize."""
+    white = 1 if values.max() < 2 else 255
+    if values.min() < -0.3 * white or values.max() > 1.5 * white:
+        raise UserError("Pixels must run from 0 to 255, or from 0 to 1. Undo any other scaling.")
+    return values if white == 255 and values.dtype == np.uint8 else (values * (255 / white)).clip(0, 255)
 
 
 def gather(source: Any, data: Description, decimal: str | None = None) -> Inputs:

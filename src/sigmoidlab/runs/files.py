@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from sigmoidlab.errors import UserError
 
 FORMAT = 1
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*([eE][+-]?\d+)?$)")
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

@@ -14,7 +14,7 @@ from sigmoidlab.runs.files import write_atomically, write_csv
 from sigmoidlab.unsupervised.ica import ICA
 from sigmoidlab.unsupervised.lle import LLE
 
-OUTPUTS = ("embedding.csv", "embedding.png", "projector_config.pbtxt", "vectors.tsv", "labels.tsv")
+OUTPUTS = r"embedding\.(csv|png)|projector_config\.pbtxt|(vectors|labels)\.tsv"
 MOST_LLE_SAMPLES = 50_000
 
 
@@ -64,10 +64,10 @@ def write_embedding(folder: Path, embedding: Embedding, dataset: Dataset) -> Non
     )
     write_csv(folder / "embedding.csv", [header, *rows])
 
-    if points.shape[1] > 2:
+    if min(points.shape) > 2:
         flat, axis = PCA(2, svd_solver="full").fit_transform(points), "principal component"
     else:
-        flat, axis = np.pad(points, ((0, 0), (0, 2 - points.shape[1]))), "dimension"
+        flat, axis = np.pad(points, ((0, 0), (0, 1)))[:, :2], "dimension"
     draw_map(folder / "embedding.png", flat, labels, dataset.classes, embedding.title, axis)
 
     projector = {

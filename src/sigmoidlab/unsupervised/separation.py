@@ -13,7 +13,7 @@ from sigmoidlab.runs.files import write_atomically, write_csv
 from sigmoidlab.unsupervised.entropy import entropy_by_angle
 from sigmoidlab.unsupervised.ica import ICA
 
-OUTPUTS = ("source-*.wav", "sources.csv", "mixing.csv", "rebuilt.wav", "rebuilt.csv", "separation.png")
+OUTPUTS = r"source-\d+\.wav|(sources|mixing)\.csv|rebuilt\.(wav|csv)|separation\.png"
 MOST_CHANNELS = 512
 
 
@@ -33,8 +33,15 @@ def separate(recording: Recording, components: int | None, steps: int) -> tuple[
         ica = ICA(components, max_iter=steps).fit(recording.values)
     notes = [str(warning.message) for warning in caught or ()]
     if spikes := len(ica.spikes_):
+        fate = "silenced" if recording.rate else "kept"
         notes.append(
-            f"{spikes} samples are huge spikes. They were left out of the fit, and remain in the output."
+            f"{spikes} samples are huge spikes. They were left out of the fit, and {fate} in the output."
+        )
+    spread = np.delete(recording.values, ica.spikes_, 0)[:100_000].std(0)
+    shares = np.abs(ica.mixing_) / np.where(spread > 0, spread, np.inf)[:, None]
+    if len(faint := np.flatnonzero(shares.max(0) < 0.002) + 1):
+        notes.append(
+            f"Source {', '.join(map(str, faint))} is so faint that it may be only rounding. Try --components."
         )
     return ica, notes
 
@@ -54,7 +61,7 @@ def write_separation(folder: Path, recording: Recording, ica: ICA, remove: Seque
 
     if recording.rate:
         for name, source in zip(names, sources.T, strict=True):
-            write_atomically(path(f"{name}.wav"), wav_bytes(source, recording.rate, fill=True))
+            write_atomically(path(f"{name}.wav"), wav_bytes(source, recording.rate, ica.spikes_, fill=True))
     else:
         _write_table(path("sources.csv"), recording, names, sources)
     mixing = [[name, *row] for name, row in zip(recording.channels, ica.mixing_.tolist(), strict=True)]
@@ -64,7 +71,7 @@ def write_separation(folder: Path, recording: Recording, ica: ICA, remove: Seque
         # Subtracting keeps whatever lies outside the components.
         rebuilt = recording.values - sources[:, unwanted] @ ica.mixing_[:, unwanted].T
         if recording.rate:
-            write_atomically(path("rebuilt.wav"), wav_bytes(rebuilt, recording.rate, fill=False))
+            write_atomically(path("rebuilt.wav"), wav_bytes(rebuilt, recording.rate, ica.spikes_, fill=False))
         else:
             _write_table(path("rebuilt.csv"), recording, recording.channels, rebuilt)
 

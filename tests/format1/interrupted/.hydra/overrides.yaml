@@ -1,0 +1,5 @@
+- data=csv
+- data.path=table.csv
+- model.hidden=3
+- trainer.max_epochs=4
+- optimizer.lr=0.05
