@@ -1,24 +1,32 @@
 import re
+import runpy
 import shlex
 import shutil
-import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SIGMOIDLAB, command
+from helpers import ROOT
+
+import sigmoidlab
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def at_a_small_size(words):
+def run_at_a_small_size(line):
     """The digit sample stands in for each dataset that needs a download."""
-    if words[:2] == ["python", "train.py"]:
-        data = [] if "data=csv" in words else ["data=mnist_5k"]
-        return [*SIGMOIDLAB, "train", *words[2:], *data, "trainer.max_epochs=1"]
-    return [sys.executable, *words[1:]] if words[0] == "python" else [*SIGMOIDLAB, *words[1:]]
+    program, name, *words = shlex.split(line)
+    if name == "train.py":
+        sigmoidlab.train(
+            [*words, *([] if "data=csv" in words else ["data=mnist_5k"]), "trainer.max_epochs=1"]
+        )
+    elif program == "python":
+        runpy.run_path(name)
+    else:
+        import_module(f"sigmoidlab.cli.{name}").main(words)
 
 
-def test_the_textbooks_commands_run_and_print_what_it_shows():
+def test_the_textbooks_commands_run_and_print_what_it_shows(capsys):
     shutil.copytree(ROOT / "examples", "examples")
     steps = re.findall(
         r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", (ROOT / "docs/textbook.md").read_text(), re.DOTALL
@@ -26,9 +34,8 @@ def test_the_textbooks_commands_run_and_print_what_it_shows():
     assert len(steps) == 9
     for commands, shown in steps:
         for line in commands.splitlines():
-            answer = command(program=at_a_small_size(shlex.split(line)))
-            assert answer.returncode == 0, (line, answer.stderr)
-        assert not shown or answer.stdout == shown
+            run_at_a_small_size(line)
+        assert capsys.readouterr().out == shown or not shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

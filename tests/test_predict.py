@@ -112,7 +112,7 @@ def saved_as(form, page):
     "form", ["16 bits", "turned", "black on nothing", "white on nothing", "P", "CMYK", "RGB"]
 )
 def test_every_kind_of_file_gives_the_same_digit(form):
-    page = ImageOps.invert(on_a_page(PIXELS[120]))
+    page = ImageOps.invert(on_a_page(PIXELS[210]))
     got, expected = prepare_digit(open_picture(saved_as(form, page), 512)), prepare_digit(page)
     assert difference(got, expected) < 0.1
 

@@ -10,7 +10,7 @@ from sigmoidlab.errors import UserError
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_LINES_LOOKED_AT = 60
+LINES_LOOKED_AT = 60
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
@@ -39,7 +39,7 @@ def is_number(cell: str) -> bool:
 
 def find_layout(text: str, name: str, header: bool | None) -> Layout:
     filled = (m for m in re.finditer(r"^.+$", text, re.MULTILINE) if m[0].strip(' \t,;|"'))
-    lines = list(islice(filled, _LINES_LOOKED_AT))
+    lines = list(islice(filled, LINES_LOOKED_AT))
     if not lines:
         raise UserError(f"{name} is empty. Give a table with a row for each sample.")
     separator, rows = _best_reading([line[0] for line in lines])

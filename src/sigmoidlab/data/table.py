@@ -5,16 +5,20 @@ import io
 import re
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from sigmoidlab.data.layout import SPACES, find_decimal_mark, find_layout, is_number
+from sigmoidlab.data.layout import LINES_LOOKED_AT, SPACES, find_decimal_mark, find_layout, is_number
 from sigmoidlab.errors import UserError
 
-LARGEST_TABLE = 2_000_000_000  # characters
+LARGEST_TABLE = 2_000_000_000  # bytes
+_HEAD = 1_000_000  # characters, from which the layout is worked out
 _MARKS = {"point": ".", "comma": ","}
 
 
@@ -22,10 +26,13 @@ class Table:
     """Opening a table looks at its first lines; `read` parses the rest."""
 
     def __init__(self, path: Path, header: bool | None = None, decimal: str | None = None) -> None:
-        self.name = str(path)
-        self.text = _read_text(path)
-        self.layout = find_layout(self.text, self.name, header)
-        self.decimal = _MARKS[decimal] if decimal else find_decimal_mark(self.text, self.layout, self.name)
+        self.path, self.name = path, str(path)
+        with _opened(path, check_size=True) as file:
+            head = "".join(file.readlines(_HEAD) + list(islice(file, LINES_LOOKED_AT)))
+            if "\0" in head:
+                raise UnicodeError
+        self.layout = find_layout(head, self.name, header)
+        self.decimal = _MARKS[decimal] if decimal else find_decimal_mark(head, self.layout, self.name)
         self.names, self.width = self.layout.names, self.layout.width
 
     def find(self, name: str) -> int | None:
@@ -58,12 +65,14 @@ class Table:
 
     def read(self, as_text: Sequence[int] = ()) -> None:
         separator = r"\s+" if self.layout.separator == SPACES else self.layout.separator
-        body = io.BytesIO(self.text[self.layout.start :].rstrip().encode())
-        self.text = ""
         try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            with (
+                _opened(self.path) as file,
+                warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+            ):
+                file.read(self.layout.start)
                 frame = pd.read_csv(
-                    body,
+                    file,
                     sep=separator,
                     decimal=self.decimal,
                     header=None,
@@ -89,17 +98,13 @@ class Table:
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """[rows, columns], as bytes if every value is one, else as float64."""
-        part = self.frame[list(columns)]
-        if (
-            all(kind.kind == "i" for kind in part.dtypes)
-            and part.min().min() >= 0
-            and part.max().max() <= 255
-        ):
-            return np.ascontiguousarray(part.to_numpy(np.uint8))
-        values = np.stack([self._column(column) for column in columns], 1)
+        cells = [self._column(column) for column in columns]
+        if all(own.dtype.kind == "i" and own.min() >= 0 and own.max() <= 255 for own in cells):
+            return np.array(cells, np.uint8).T.copy()
+        values = np.array(cells, np.float64).T.copy()
         if len(bad := np.argwhere(~np.isfinite(values))):
             raise self._bad_cell(int(bad[0, 0]), columns[bad[0, 1]], "a number")
-        return values + 0.0  # -0.0 and 0.0 must count as identical
+        return np.add(values, 0.0, out=values)  # -0.0 and 0.0 must count as identical
 
     def labels(self, column: int) -> list[str]:
         cells = self.frame[column].fillna("").astype(str).str.strip()
@@ -111,7 +116,7 @@ class Table:
         cells = self.frame[column]
         if cells.dtype.kind not in "biuf":  # one word leaves some or all of a column as text
             cells = pd.to_numeric(cells.map(self._with_point), errors="coerce")
-        return cells.to_numpy(np.float64, na_value=np.nan)
+        return cells.to_numpy()
 
     def _with_point(self, cell: object) -> object:
         if not isinstance(cell, str):
@@ -129,6 +134,8 @@ class Table:
             " with a decimal comma, like the others" if self.decimal == "," and wanted == "a number" else ""
         )
         header = ", or give data.header=true if it is a header" if row == 0 and not self.names else ""
+        if self.decimal == "." and "," in str(cell) and is_number(str(cell)):
+            mark = " (for decimal commas, give data.decimal=comma)"
         where = f"{self.name}, row {self.frame.index[row]}, column {self.title(column)}"
         return UserError(f"{where}: {found}. Put {wanted} there{mark}, or remove the row or column{header}.")
 
@@ -139,16 +146,17 @@ class Table:
         return f"which is not a table as CSV defines it: {complaint.strip()} Check its quotation marks."
 
 
-def _read_text(path: Path) -> str:
+@contextmanager
+def _opened(path: Path, check_size: bool = False) -> Iterator[IO[str]]:
+    is_zipped = path.suffix.lower() == ".gz"
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_TABLE + 1)
-        if "\0" in text[:10_000]:
-            raise UnicodeError
+        with (gzip.open if is_zipped else open)(path, "rb") as raw:
+            # Seeking in a gzip file unpacks up to there, and keeps nothing.
+            if check_size and raw.seek(LARGEST_TABLE) and raw.read(1):
+                raise UserError(f"{path} is larger than {LARGEST_TABLE // 10**9} GB. Use a part of it.")
+            raw.seek(0)
+            yield io.TextIOWrapper(raw, "utf-8-sig")
     except UnicodeError:
         raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UserError(f"{path} is not a whole gzip file. Get it again.") from None
-    if len(text) > LARGEST_TABLE:
-        raise UserError(f"{path} is larger than {LARGEST_TABLE // 10**9} GB. Use a part of it.")
-    return text
