@@ -18,6 +18,7 @@ LAYERS = [
     {"nets"},
     {"runs", "targets", "watcher"},
     {"settings"},
+    {"rules"},
     {"errors"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -90,3 +91,18 @@ def test_a_diverged_run_exits_with_an_error():
     answer = command("data=mnist_5k", "optimizer.lr=1e6")
     assert answer.returncode == 1
     assert answer.stderr.splitlines()[-1] == "Error: The run diverged in epoch 1. Lower optimizer.lr."
+
+
+@pytest.mark.parametrize("name", ["données (1), final", "007", "a=b [x]", "it's"])
+def test_paths_and_column_names_need_no_quotes_for_hydra(name):
+    Path(f"{name}.csv").write_text("x;Größe (cm)\n" + "".join(f"{k / 7};{k % 2}\n" for k in range(60)))
+    words = [
+        "data=csv",
+        f"data.path={name}.csv",
+        "data.label=Größe (cm)",
+        "model=logreg",
+        "trainer.max_epochs=1",
+    ]
+    run = sigmoidlab.train([*words, f"hydra.run.dir={name}"])
+    assert (run.folder.name, run.results["data"]["label"]) == (name, "Größe (cm)")
+    assert sigmoidlab.train([f"resume={name}"]).results == run.results

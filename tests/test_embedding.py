@@ -33,6 +33,13 @@ def test_lle_matches_scikit_learn_up_to_sign(points):
     np.testing.assert_allclose(ours.transform(ROLL[1000:]) * signs, theirs.transform(ROLL[1000:]), atol=1e-4)
 
 
+def test_two_closed_clusters_with_a_point_between_are_told_apart():
+    random = np.random.default_rng(0)
+    points = np.vstack([random.normal(-9, 1, (80, 3)), random.normal(9, 1, (80, 3)), [0, 0, 0]])
+    first = LLE().fit_transform(points)[:, 0]
+    assert np.ptp(first[:80]) + np.ptp(first[80:160]) < 0.01 * abs(first[0] - first[80])
+
+
 def test_duplicates_change_nothing():
     rows = np.concatenate([np.arange(1200), np.zeros(50, int), np.arange(300)])
     np.testing.assert_allclose(LLE().fit_transform(ROLL[rows]), LLE().fit_transform(ROLL)[rows], atol=1e-9)

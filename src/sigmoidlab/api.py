@@ -11,7 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
-from sigmoidlab.config import CONF, current_job, hydra_errors, plain, without_hydra
+from sigmoidlab.config import CONF, current_job, hydra_errors, plain, quoted, without_hydra
 from sigmoidlab.errors import UserError
 from sigmoidlab.launch import Launch, make_driver
 from sigmoidlab.runs.files import locked
@@ -40,10 +40,10 @@ def train(overrides: Sequence[str] | str = ()) -> Run | Sweep:
     A run has `.folder` and `.results`. A sweep, asked for by `-m` or `search=`, has `.runs` and `.winner`.
     """
     given = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
-    words = [word for word in given if word not in ("-m", "--multirun")]
+    words = [quoted(word) for word in given if word not in ("-m", "--multirun")]
     with hydra_errors(), initialize_config_dir(str(CONF), job_name="train", version_base="1.3"):
         loader = GlobalHydra.instance().config_loader()
-        is_sweep = words != given or any(word.startswith("search=") for word in words)
+        is_sweep = len(words) < len(given) or any(word.startswith("search=") for word in words)
         config = loader.load_configuration("train", words, RunMode.MULTIRUN if is_sweep else RunMode.RUN)
         if is_sweep:
             return sweep_composed(Launch(config, HydraContext(loader, Callbacks(config))), Watcher())

@@ -8,14 +8,17 @@ from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sigmoidlab.errors import UserError
+from sigmoidlab.rules import unknown_setting
 from sigmoidlab.runs.folder import Job
-from sigmoidlab.settings import Config, Data, flatten, parse, unknown_setting
+from sigmoidlab.settings import Config, Data, flatten, parse
 
+_TEXT_KEYS = ("resume", "data.path", "data.root", "data.label", "hydra.run.dir", "hydra.sweep.dir")
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package; a checkout has it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
@@ -46,13 +49,32 @@ def current_job(config: DictConfig) -> Job:
     return Job(job_config(config), hydra["overrides"]["task"], hydra)
 
 
+def quoted(word: str) -> str:
+    """Lets a path or a column's name have the accents and brackets that Hydra's grammar refuses."""
+    key, _, value = word.partition("=")
+    if key not in _TEXT_KEYS or re.fullmatch(r"""null|["'].*|(choice|glob)\(.*\)""", value):
+        return word
+    is_sweep = key.startswith("data.") and not Path(value).exists()
+    # Quotes also keep a folder named 007 from becoming the number 7.
+    return (
+        key
+        + "="
+        + ",".join(
+            part
+            if re.fullmatch(r"[./]*[A-Za-z][\w./-]*", part, re.ASCII)
+            else QuotedString(part, Quote.double).with_quotes()
+            for part in (value.split(",") if is_sweep else [value])
+        )
+    )
+
+
 def data_settings(overrides: list[str]) -> Data:
     """The data that training would use with these overrides."""
     for word in overrides:
         if not word.lstrip("+").startswith(("data=", "data.")):
             raise UserError(f"{word} does not describe data. Give only data= and data.KEY= settings.")
     with hydra_errors(), initialize_config_dir(str(CONF), version_base="1.3"):
-        return parse(job_config(compose("train", overrides))).data
+        return parse(job_config(compose("train", list(map(quoted, overrides))))).data
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from sigmoidlab.composer import Composer
 from sigmoidlab.config import plain
 from sigmoidlab.errors import UserError
+from sigmoidlab.rules import checked
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Run, check_unused
 from sigmoidlab.runs.scores import merit
@@ -31,7 +32,6 @@ from sigmoidlab.settings import (
     Search,
     Settings,
     changed,
-    checked,
     flatten,
     parse,
 )
@@ -122,7 +122,7 @@ class Launch:
             raise UserError(f"{key} is interpolated from a searched setting. Give it a value of its own.")
         for key, values in space.items():
             for value in values.choices.values():
-                parse(changed(corners[0].config, {key.lstrip("+"): value}))
+                planned.append(parse(changed(corners[0].config, {key.lstrip("+"): value})))
         base = Job(corners[0].config, fixed, corners[0].hydra)
         plan = {
             "settings": asdict(search),

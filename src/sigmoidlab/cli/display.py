@@ -1,13 +1,11 @@
 """Tables and closing lines for the terminal."""
 
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.types import Quote, QuotedString
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -36,10 +34,7 @@ def short(folder: Path) -> str:
 
 
 def resume_command(folder: Path) -> str:
-    path = short(folder)
-    if not re.fullmatch(r"[\w./-]*/[\w./-]*", path, re.ASCII):  # Hydra's grammar might read it otherwise
-        path = QuotedString(path, Quote.double).with_quotes()
-    return command_line([f"resume={path}"])
+    return command_line([f"resume={short(folder)}"])
 
 
 def command_line(overrides: Sequence[str]) -> str:

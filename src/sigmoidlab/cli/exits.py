@@ -1,6 +1,7 @@
 """How a command ends when it cannot finish: a short message, a status above 0, and no traceback."""
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -26,27 +27,19 @@ def exit_successfully() -> None:
 @contextmanager
 def short_errors() -> Iterator[None]:
     try:
-        with _stops_unmasked():
-            yield
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        cause = f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}"
-        sys.exit(f"Error: {cause}. Check the path, its permissions and the free space.")
-    except MemoryError:
-        sys.exit("Error: there is not enough memory for this. Use less data, or a smaller model or batch.")
-    except Stopped as stop:
-        sys.exit(128 + stop.signal_number)
-
-
-@contextmanager
-def _stops_unmasked() -> Iterator[None]:
-    """A library that is interrupted, as in its import, may raise an error of its own instead."""
-    try:
         yield
-    except Exception:
-        if received:
-            raise Stopped(received) from None
+    except (Exception, Stopped) as error:
+        if received:  # an interrupted library may raise an error of its own in place of Stopped
+            sys.exit(128 + received)
+        if isinstance(error, UserError):
+            sys.exit(f"Error: {error}")
+        if isinstance(error, OSError):
+            cause = f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}"
+            sys.exit(f"Error: {cause}. Check the path, its permissions and the free space.")
+        if isinstance(error, MemoryError) or re.search("can't allocate memory|out of memory", str(error)):
+            sys.exit(
+                "Error: there is not enough memory for this. Use less data, or a smaller model or batch."
+            )
         raise
 
 
@@ -60,12 +53,12 @@ def _stop(number: int, frame: FrameType | None) -> None:
     """Raises wherever the program stands, which is safe because every write survives even SIGKILL."""
     global received
     received = number
-    raise Stopped(number)
+    raise Stopped
 
 
 def _stop_again(ignored: Any) -> None:
     """Python drops an exception that is raised inside a finaliser."""
-    if isinstance(ignored.exc_value, Stopped):
-        threading.Timer(0.01, os.kill, (os.getpid(), ignored.exc_value.signal_number)).start()
+    if received and isinstance(ignored.exc_value, Stopped):
+        threading.Timer(0.01, os.kill, (os.getpid(), received)).start()
     else:
         sys.__unraisablehook__(ignored)

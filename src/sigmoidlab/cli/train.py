@@ -14,7 +14,7 @@ from sigmoidlab.api import run_composed, sweep_composed
 from sigmoidlab.cli.exits import short_errors
 from sigmoidlab.cli.summary import summarise
 from sigmoidlab.cli.terminal import Terminal
-from sigmoidlab.config import CONF, hydra_errors
+from sigmoidlab.config import CONF, hydra_errors, quoted
 from sigmoidlab.launch import Launch
 from sigmoidlab.runs.folder import Run
 from sigmoidlab.runs.scores import merit
@@ -22,7 +22,7 @@ from sigmoidlab.runs.scores import merit
 
 def main(arguments: list[str]) -> None:
     # Hydra takes -m only before or after all overrides.
-    sys.argv[1:] = sorted(arguments, key=lambda word: word not in ("-m", "--multirun"))
+    sys.argv[1:] = sorted(map(quoted, arguments), key=lambda word: word not in ("-m", "--multirun"))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra passes errors on, and we word them
     with hydra_errors():
         hydra.main(str(CONF), "train", version_base="1.3")(_task)()

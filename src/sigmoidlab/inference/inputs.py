@@ -36,11 +36,8 @@ class Inputs:
     def values(self) -> np.ndarray:
         """[samples, features]."""
         if not self.parts:
-            raise UserError(
-                "\n  ".join(
-                    ["There is nothing to read. Give pictures, or rows of numbers.", *self.skipped[:5]]
-                )
-            )
+            lines = ["There is nothing to read. Give pictures, or rows of numbers.", *self.skipped[:5]]
+            raise UserError("\n  ".join(lines))
         return np.concatenate(self.parts)
 
     def complete(self) -> Self:
@@ -146,21 +143,22 @@ class Inputs:
         if self.data["form"] == "table" or not 2 <= array.ndim <= 4:
             raise UserError(f"The array has shape {array.shape}, and the network takes [samples, {count}].")
 
-        # Pictures: with or without a batch axis, and with channels first, last or absent.
-        is_one_large = (
-            array.ndim == 3 and len(array) == 3 and array.shape[1:] != shape[1:] and array.shape[2] > 4
-        )
-        if array.shape[-3:] == shape or is_one_large or (array.ndim == 4 and array.shape[1] in (1, 3)):
-            array = np.moveaxis(array, -3, -1)
-        elif array.ndim == 2 or array.shape[-1] not in (1, 3, 4):
-            array = array[..., None]
-        pictures = array.reshape(-1, *array.shape[-3:])
-        if pictures.shape[-1] not in (1, 3, 4):
-            raise UserError(f"The array has shape {array.shape}. Give pictures with 1, 3 or 4 channels.")
-        pictures = _pixels(pictures).round().astype(np.uint8)
-        for k, pixels in enumerate(pictures):
+        for k, pixels in enumerate(_as_pictures(array, shape)):
             picture = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
             self._add_picture(plain_picture(picture), f"{prefix}{first + k}")
+
+
+def _as_pictures(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """[count, height, width, channels], from one or many with their channels first, last or absent."""
+    is_one_large = array.ndim == 3 and len(array) == 3 and array.shape[1:] != shape[1:] and array.shape[2] > 4
+    if array.shape[-3:] == shape or is_one_large or (array.ndim == 4 and array.shape[1] in (1, 3)):
+        array = np.moveaxis(array, -3, -1)
+    elif array.ndim == 2 or array.shape[-1] not in (1, 3, 4):
+        array = array[..., None]
+    pictures = array.reshape(-1, *array.shape[-3:])
+    if pictures.shape[-1] not in (1, 3, 4):
+        raise UserError(f"The array has shape {array.shape}. Give pictures with 1, 3 or 4 channels.")
+    return _pixels(pictures).round().astype(np.uint8)
 
 
 def _is_named_as_picture(path: Path) -> bool:

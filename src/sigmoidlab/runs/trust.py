@@ -14,17 +14,21 @@ from platformdirs import user_state_path
 from sigmoidlab.errors import UserError
 from sigmoidlab.settings import Settings, Target
 
+_given_here: set[Path] = set()  # in case the markers cannot be written
+
 
 def remember_targets(settings: Settings) -> None:
     for _, marker in _markers(settings):
-        with suppress(OSError):  # then opening the run will ask
+        _given_here.add(marker)
+        with suppress(OSError):
             marker.parent.mkdir(parents=True, exist_ok=True)
             marker.touch()
 
 
 def check_targets(settings: Settings) -> None:
     for path, marker in _markers(settings):
-        if not marker.exists() and path not in os.environ.get("SIGMOIDLAB_TRUST", "").split(","):
+        vouched = path in os.environ.get("SIGMOIDLAB_TRUST", "").split(",")
+        if not (vouched or marker in _given_here or marker.exists()):
             raise UserError(
                 f"This run would import and call {path!r}, which you have not trained with here. "
                 "If you trust it and its arguments, set SIGMOIDLAB_TRUST to that name."

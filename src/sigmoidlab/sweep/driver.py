@@ -13,6 +13,7 @@ from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Run, Trial
 from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.runs.trust import check_targets
 from sigmoidlab.settings import Cluster, Config, Settings, Target
 from sigmoidlab.sweep.leaderboard import rank, write_leaderboard
 from sigmoidlab.sweep.local import LocalWorkers
@@ -81,6 +82,7 @@ class Driver:
 
     def open(self, run: Run) -> Trial:
         trial = Trial.open(run.folder.absolute(), self.placement)
+        check_targets(trial.settings)  # a stored search makes trials that no earlier check has seen
         return replace(trial, settings=replace(trial.settings, test=False))
 
     def _workers(self) -> LocalWorkers | SlurmWorkers:

@@ -48,12 +48,10 @@ class StackModule(LightningModule):
         self.classes = dataset.classes
         self.loss = choose_loss(shared, dataset.shape)
         dtype = choose_dtype(shared.trainer)
-        self.feed = Feed(
-            dataset,
-            [Stream(t.seed, t.data.fold, t.data.folds, t.data.augment, t.data.upstrokes) for t in trials],
-            device,
-            dtype,
-        )
+        streams = [
+            Stream(t.seed, t.data.fold, t.data.folds, t.data.augment, t.data.upstrokes) for t in trials
+        ]
+        self.feed = Feed(dataset, streams, device, dtype)
         seeds = [trial.seed for trial in trials]
         self.network = build_network(shared, dataset.shape, len(self.classes), seeds, dtype, device)
         samples = len(self.feed.splits[0].train)
@@ -151,7 +149,7 @@ class StackModule(LightningModule):
 
     def _example(self, x: Tensor, one_hot: Tensor) -> tuple[Tensor, Tensor]:
         """The inputs and their targets."""
-        return x, x.contiguous() if self.shared.reconstructs else one_hot
+        return x, (x.contiguous() if self.shared.reconstructs else one_hot)
 
     def val_dataloader(self) -> list[str]:
         return ["val"]

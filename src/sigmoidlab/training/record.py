@@ -44,17 +44,17 @@ class Progress:
 
 class Record:
     def __init__(self, trial: Trial, facts: dict[str, Any]) -> None:
-        """Opens the trial where it left off. `facts` has `data`, `parameters` and `device`."""
+        """Opens the trial where it left off. `facts` go into results.json as they are."""
         self.run, self.settings, self.facts = trial.run, trial.settings, facts
         self.logs = Logs(self.run.folder)
         self.progress = Progress()
-        self.checkpoint: Checkpoint | None = None
-        if self.run.last_checkpoint.exists() or self.run.results.get("epochs"):
-            self.checkpoint = load_checkpoint(self.run.last_checkpoint)
-            check_same_data(self.checkpoint["data"], facts["data"])
-            self.progress = Progress(**self.checkpoint["progress"])
+        resumes = self.run.last_checkpoint.exists() or self.run.results.get("epochs")
+        if resumes:
+            checkpoint = load_checkpoint(self.run.last_checkpoint)
+            check_same_data(checkpoint["data"], facts["data"])
+            self.progress = Progress(**checkpoint["progress"])
             self.logs.rewind(self.progress.log_sizes)
-        self.logs.start(self.settings.config, self.settings.reconstructs, anew=not self.checkpoint)
+        self.logs.start(self.settings.config, self.settings.reconstructs, anew=not resumes)
 
         self.logger: Logger | None = None
         if self.settings.logger:

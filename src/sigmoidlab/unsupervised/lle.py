@@ -2,6 +2,8 @@
 its neighbours."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -100,12 +102,10 @@ def _flattest(w: sparse.csr_array, count: int) -> np.ndarray:
             :, : min(count, size - 1)
         ]  # the constant goes last
     else:
-        shifted = (residual.T @ residual + 1e-13 * sparse.eye_array(size)).tocsc()
-        # M is symmetric and needs no pivoting, which keeps its factors several times sparser.
-        factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        solve = _solver(residual)
 
         def inverse(vector: np.ndarray) -> np.ndarray:
-            solved = factors.solve(vector - vector.mean())
+            solved = solve(vector - vector.mean())
             return solved - solved.mean()
 
         start = np.random.RandomState(0).normal(size=size)
@@ -113,3 +113,29 @@ def _flattest(w: sparse.csr_array, count: int) -> np.ndarray:
             :, ::-1
         ]
     return vectors * np.sign(vectors[np.abs(vectors).argmax(0), range(vectors.shape[1])])
+
+
+def _solver(residual: sparse.csc_array) -> Callable[[np.ndarray], np.ndarray]:
+    """Solves M x = b for a b of mean 0, where M = Rᵀ R and R is `residual`."""
+    size = residual.shape[0]
+    # An order that suits a symmetric pattern, and little pivoting, keep the factors several times sparser.
+    factorise = partial(splu, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
+    _, group = connected_components(residual, connection="strong")
+    rows, columns = residual.nonzero()
+    closed = np.setdiff1d(group, group[rows[group[rows] != group[columns]]])  # no neighbour lies outside
+    if len(closed) > 1:  # each such group makes R singular once more, so M itself is shifted and factorised
+        shifted = residual.T @ residual + 1e-13 * sparse.eye_array(size)
+        return factorise(shifted.tocsc(), diag_pivot_thresh=0).solve
+
+    # R is far sparser than M. It is blind only to constants, which pinning one well-connected point cures.
+    pin = np.zeros(size)
+    pin[(np.bincount(columns) * (group == closed[0])).argmax()] = 1
+    factors = factorise((residual + sparse.diags_array(pin)).tocsc(), diag_pivot_thresh=0.001)
+    unreachable = factors.solve(pin, "T")  # R x is always at right angles to this
+    unreachable /= np.linalg.norm(unreachable)
+
+    def solve(b: np.ndarray) -> np.ndarray:
+        y = factors.solve(b, "T")
+        return factors.solve(y - (y @ unreachable) * unreachable)
+
+    return solve
