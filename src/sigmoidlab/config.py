@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -88,6 +89,8 @@ def hydra_errors() -> Iterator[None]:
             raise _unknown(mistyped[1], error.__cause__) from None
         lines = message.split("\nConfig search path:")[0].split("\n    full_key:")[0].strip()
         raise UserError(f"{lines}\n--help lists the settings.") from None
+    except (yaml.YAMLError, UnicodeDecodeError) as error:
+        raise UserError(f"A config file is not YAML in UTF-8. Mend it: {error}") from None
 
 
 def _unknown(key: str, cause: BaseException | None) -> UserError:

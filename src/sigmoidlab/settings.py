@@ -200,6 +200,8 @@ def parse(config: Config) -> Settings:
             raise UserError(f"{name} must be a group of settings, not {values!r}. See --help.")
         return dict(values)
 
+    if "experiment" in rest:
+        raise UserError("The experiment's file sets nothing. Make its very first line: # @package _global_")
     model = section("model")
     parts = {
         "data": checked(Data, "data.", section("data")),

@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -62,7 +61,7 @@ def _read_audio(paths: Sequence[Path], columns: Sequence[str]) -> Recording:
         try:
             with warnings.catch_warnings(action="ignore"):  # of chunks that hold no sound
                 rate, sound = wavfile.read(path)
-        except (ValueError, EOFError, struct.error, UnboundLocalError) as error:
+        except Exception as error:  # what SciPy raises depends on where the damage lies
             raise UserError(
                 f"{path} cannot be read ({error}). Save it as a PCM or floating-point WAV."
             ) from None
@@ -106,6 +105,7 @@ def _read_table(path: Path, columns: Sequence[str], decimal: str | None) -> Reco
     times = [k for k in filled if k not in chosen and is_time(k)]
     labels = [k for k in filled if names[k].casefold() in _LABELS]
     kinds = dict.fromkeys(times, "a time, a count or text") | dict.fromkeys(labels, "a label")
+    kinds |= {k: "which is empty" for k in range(table.width) if k not in filled}
     notes = [
         f"Left out {names[k]}, {kind}. --columns chooses others." for k, kind in kinds.items() if not chosen
     ]

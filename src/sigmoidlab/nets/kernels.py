@@ -1,5 +1,7 @@
 """The two operations whose plain spelling is slow or uneven on a CPU. Each equals its last line."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -18,14 +20,23 @@ def product(a: Tensor, b: Tensor) -> Tensor:
     if m * k * n >= _ONEDNN_FROM_MULTIPLICATIONS and _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32:
         if not a.is_contiguous() and m > n:  # oneDNN copies a transposed `a`; (bᵀ aᵀ)ᵀ copies less
             return product(b.mT.expand(trials, -1, -1).contiguous(), a.mT).mT.contiguous()
-        if streams == 1:
+        if streams == 1 and (trials == 1 or _stacking_is_exact(a.shape, n, b.is_contiguous())):
             return _onednn(a, b[0])
-        return torch.stack([_onednn(*pair) for pair in zip(a, b, strict=True)])
+        return torch.stack([_onednn(*pair) for pair in zip(a, b.expand(trials, -1, -1), strict=True)])
     return torch.bmm(a, b if streams == trials else b.expand(trials, -1, -1))
 
 
 def _onednn(a: Tensor, b: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise.default(a, b.t(), None, "none", [], "")
+
+
+@cache
+def _stacking_is_exact(shape: torch.Size, n: int, b_is_contiguous: bool) -> bool:
+    """Some releases of oneDNN add in another order when trials share one product, changing the last bits."""
+    generator = torch.Generator().manual_seed(0)
+    a, b = torch.rand(shape, generator=generator), torch.rand(n, shape[2], generator=generator).t()
+    b = b.contiguous() if b_is_contiguous else b
+    return torch.equal(_onednn(a, b), torch.stack([_onednn(trial, b) for trial in a]))
 
 
 def sigmoid_(z: Tensor) -> Tensor:
