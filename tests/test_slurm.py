@@ -1,6 +1,7 @@
 """Run by `make test-slurm`, against the cluster that scripts/slurm starts on loopback."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -77,4 +78,4 @@ def test_jobs_that_can_never_start_end_the_command():
     slurm("scontrol", "update", "PartitionName=main", "MaxTime=100")
     answer = command(*ON_SLURM, "cluster.minutes=500")
     assert answer.returncode == 1
-    assert "PartitionTimeLimit" in answer.stderr
+    assert re.search("will not start the jobs: Partition(TimeLimit|Config)", answer.stderr)

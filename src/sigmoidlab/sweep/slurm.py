@@ -112,7 +112,8 @@ class SlurmWorkers:
                 raise UserError(f"Slurm does not answer: {queue.stderr.strip()}\nTry again when it is back.")
             if trials and (reasons := set(queue.stdout.split())) and all(map(_HOPELESS.search, reasons)):
                 raise UserError(
-                    f"Slurm will not start the jobs: {', '.join(reasons)}. Change the cluster settings."
+                    f"Slurm will not start the jobs: {', '.join(reasons)}. "
+                    "Check cluster.minutes, cpus, gpus and memory_gb against the partition's limits."
                 )
             self.on_progress((now := epochs()) - last, [])
             last = now
