@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import idx_bytes
 from PIL import Image
 
 import sigmoidlab
 from sigmoidlab import UserError, settings
-from sigmoidlab.data import download, folder, notmnist
+from sigmoidlab.data import download, folder, mnist, notmnist
 from sigmoidlab.data.sources import load_dataset
+from sigmoidlab.inference.evaluate import evaluate, own_part
+from sigmoidlab.inference.export import export_weights
 
 RANDOM = np.random.default_rng(0)
 
@@ -138,3 +141,18 @@ def test_notmnist_is_fetched_once_and_again_when_damaged(monkeypatch):
     Path("data-root/notMNIST", notmnist.ARCHIVE).write_bytes(archive.getvalue()[:5000])
     assert load_dataset(data).checksum == dataset.checksum
     assert len(requests) == 2
+
+
+def test_dark_ink_on_large_white_pages_learns_by_default_and_exports():
+    sample = mnist.load_sample()
+    for row in range(0, 5000, 10):
+        Path("pages", str(sample.labels[row])).mkdir(parents=True, exist_ok=True)
+        page = Image.fromarray(255 - sample.samples[row].reshape(28, 28)).resize((64, 64))
+        page.save(f"pages/{sample.labels[row]}/{row}.png")
+    run = sigmoidlab.train("data=folder data.path=pages")
+    model = sigmoidlab.load(run)
+    assert evaluate(model, own_part(model, "test"))["accuracy"] == run.results["test"]["accuracy"] > 0.75
+
+    exec(export_weights(model, Path("m.pt")), names := {})
+    x = torch.tensor(np.asarray(page)).view(1, -1) / 255
+    np.testing.assert_allclose(names["model"](x).detach(), model.probabilities(page), atol=1e-4)

@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> None:
         from sigmoidlab.inference.model import load
 
     model = load(given.run)
-    units = "the table's own values" if model.scaling else "pixels from 0 to 1"
+    units = "the table's own values" if model.data["form"] == "table" else "pixels from 0 to 1"
     result = (
         "them rebuilt, as scaled for training" if model.settings.reconstructs else "each class's probability"
     )

@@ -19,9 +19,11 @@ BUMPS, BUMP_WIDTH = 6, 0.32  # along each side
 
 
 class Distortion:
-    def __init__(self, shape: Sequence[int], strengths: Sequence[float], like: Tensor) -> None:
+    def __init__(
+        self, shape: Sequence[int], strengths: Sequence[float], like: Tensor, on_black: bool = True
+    ) -> None:
         """`like` gives the device and the number type."""
-        self.shape = tuple(shape)
+        self.shape, self.padding = tuple(shape), "zeros" if on_black else "border"
         y, x = (grid.flatten() for grid in torch.meshgrid(*map(_pixel_centres, shape[1:]), indexing="ij"))
         centres = torch.cartesian_prod(*[torch.linspace(-0.9, 0.9, BUMPS, dtype=torch.float64)] * 2)
         bumps = torch.exp(-((x - centres[:, :1]) ** 2 + (y - centres[:, 1:]) ** 2) / (2 * BUMP_WIDTH**2))
@@ -41,7 +43,9 @@ class Distortion:
         weights = (draws.unflatten(2, (2, -1)) * self.reach).add_(self.identity)
         positions = product(weights.view(streams, 2 * samples, -1), self.fields)
         grid = positions.view(-1, 2, *self.shape[1:]).permute(0, 2, 3, 1)
-        distorted = grid_sample(pictures.view(-1, *self.shape), grid, align_corners=False).view_as(pictures)
+        distorted = grid_sample(
+            pictures.view(-1, *self.shape), grid, padding_mode=self.padding, align_corners=False
+        ).view_as(pictures)
         for stream in self.spared:  # exactly as they would be without stack-mates
             distorted[stream] = pictures[stream]
         return distorted

@@ -11,6 +11,7 @@ from sigmoidlab.errors import UserError
 
 DIGIT_BOX = 20  # MNIST's digits were fitted into a square of this side,
 DIGIT_SHAPE = (1, 28, 28)  # and centred by mass in a picture of this shape
+_INK_OF_A_DIGIT = 100  # the sum of its pixels from 0 to 1, for which the default rate was chosen
 
 
 class Split(NamedTuple):
@@ -22,7 +23,7 @@ class Split(NamedTuple):
 
 
 class Scaling(NamedTuple):
-    """A table's inputs are (value - offset) * scale, for each feature."""
+    """The inputs are (value - offset) * scale, for each feature."""
 
     offset: np.ndarray
     scale: np.ndarray
@@ -68,7 +69,13 @@ class Dataset:
         return split
 
     def scaling(self, split: Split) -> Scaling:
-        """Mean 0 and spread 1 on the training part."""
+        """Fitted on the training part: mean 0, and for a table's columns spread 1."""
+        if self.is_pictures:
+            # One scale for all pixels, which gives a picture of any size as much ink as a digit has.
+            some = self.samples[split.train[:: max(1, len(split.train) // 1000)]]
+            mean = some.mean(0)
+            ink = np.abs(some - mean).sum(1).mean()
+            return Scaling(mean, np.full_like(mean, min(_INK_OF_A_DIGIT / max(ink, 1), 4 / 255)))
         train = self.samples[split.train]
         varies = train.max(0) > train.min(0)  # a constant's spread may be a rounding error above 0
         return Scaling(train.mean(0), 1 / np.where(varies, train.std(0), np.inf))

@@ -27,7 +27,15 @@ class Stream(NamedTuple):
 class Feed:
     """Serves a stack. Row numbers are [streams, samples]: one stream if all trials agree, else one each."""
 
-    def __init__(self, dataset: Dataset, streams: Sequence[Stream], device: torch.device, dtype: torch.dtype):
+    def __init__(
+        self,
+        dataset: Dataset,
+        streams: Sequence[Stream],
+        device: torch.device,
+        dtype: torch.dtype,
+        centred: bool = False,
+    ) -> None:
+        """Tables are always scaled to their training part; pictures are if `centred`."""
         self.streams = list(streams[:1] if len(set(streams)) == 1 else streams)
         self.device, self.dtype = device, dtype
         self.classes = len(dataset.classes)
@@ -37,8 +45,8 @@ class Feed:
         splits = {(s.fold, s.folds): dataset.split(s.fold, s.folds) for s in self.streams}
         self.splits = [splits[s.fold, s.folds] for s in self.streams]
 
-        self.scaling: Tensor | None = None  # a table's offsets and scales: [2, streams or 1, 1, features]
-        if not dataset.is_pictures:
+        self.scaling: Tensor | None = None  # offsets and scales: [2, streams or 1, 1, features]
+        if centred or not dataset.is_pictures:
             fitted = {key: dataset.scaling(split) for key, split in splits.items()}
             each = [fitted[s.fold, s.folds] for s in self.streams] if len(fitted) > 1 else [*fitted.values()]
             self.scaling = self._resident(each).transpose(0, 1)[:, :, None]
@@ -47,7 +55,9 @@ class Feed:
         if any(strengths := [stream.augment for stream in self.streams]):
             if not dataset.is_pictures:
                 raise UserError("data.augment distorts pictures, and this data is a table. Remove it.")
-            self.distortion = Distortion(dataset.shape, strengths, torch.empty(0, dtype=dtype, device=device))
+            self.distortion = Distortion(
+                dataset.shape, strengths, torch.empty(0, dtype=dtype, device=device), on_black=not centred
+            )
         self.generators: dict[int, torch.Generator] = {}
 
     def rows(self, part: str) -> Tensor:
@@ -91,10 +101,15 @@ class Feed:
     def inputs(self, rows: Tensor, draws: Tensor | None = None) -> Tensor:
         """X: [streams, features, samples]. Without `draws`, nothing is distorted."""
         batch = self.samples.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        batch = batch if batch.is_floating_point() else batch.to(self.dtype)
+        if self.scaling is None:
+            batch.mul_(1 / 255)
+        if self.distortion and draws is not None:
+            batch = self.distortion(batch, draws)
         if self.scaling is not None:
-            return batch.sub_(self.scaling[0]).mul_(self.scaling[1]).to(self.dtype).mT
-        batch = batch.to(self.dtype).mul_(1 / 255)
-        return (self.distortion(batch, draws) if self.distortion and draws is not None else batch).mT
+            offset, scale = self.scaling.to(batch.dtype)
+            batch = batch.sub_(offset).mul_(scale).to(self.dtype)
+        return batch.mT
 
     def scaling_of(self, trial: int) -> dict[str, Tensor] | None:
         if self.scaling is None:

@@ -28,11 +28,11 @@ def export_weights(model: TrainedModel, path: Path) -> str:
             "Only dense networks become an nn.Sequential. Export to .onnx, or use best.ckpt's state_dict."
         )
     plain = _sequential(model)
-    if model.scaling:  # W (x - offset) scale + b is itself a dense layer
+    if scaling := _scaling(model):  # W (x - offset) scale + b is itself a dense layer
         first = plain[0]
         assert isinstance(first, nn.Linear)
-        weight = first.weight.data.double() * model.scaling["scale"]
-        first.bias.data -= weight @ model.scaling["offset"]
+        weight = first.weight.data.double() * scaling["scale"]
+        first.bias.data -= weight @ scaling["offset"]
         first.weight.data.copy_(weight)
     torch.save(dict(plain.state_dict()), buffer := io.BytesIO())
     write_atomically(path, buffer.getbuffer())
@@ -54,7 +54,7 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
         )
     else:
         body = _sequential(model)
-    whole = nn.Sequential(_Scaling(**model.scaling), body) if model.scaling else body
+    whole = nn.Sequential(_Scaling(**scaling), body) if (scaling := _scaling(model)) else body
     example = torch.zeros(2, torch.Size(model.data["shape"]).numel())
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -74,6 +74,13 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     assert program
     program.model.metadata_props["classes"] = json.dumps(model.classes)
     write_atomically(path, program.model_proto.SerializeToString())
+
+
+def _scaling(model: TrainedModel) -> dict[str, Tensor] | None:
+    """The stored one is for pixels from 0 to 255."""
+    if model.scaling is None or model.data["form"] == "table":
+        return model.scaling
+    return {"offset": model.scaling["offset"] / 255, "scale": model.scaling["scale"] * 255}
 
 
 class _Scaling(nn.Module):

@@ -18,7 +18,7 @@ from sigmoidlab.nets.build import build_network, choose_loss
 from sigmoidlab.nets.dense import Dense
 from sigmoidlab.runs.checkpoints import Checkpoint, copied
 from sigmoidlab.runs.scores import Scores
-from sigmoidlab.settings import Settings
+from sigmoidlab.settings import Model, Settings
 from sigmoidlab.training.device import choose_dtype
 from sigmoidlab.training.gradient_free import GRADIENT_FREE, GradientFree
 from sigmoidlab.training.inside import look_inside
@@ -51,7 +51,10 @@ class StackModule(LightningModule):
         streams = [
             Stream(t.seed, t.data.fold, t.data.folds, t.data.augment, t.data.upstrokes) for t in trials
         ]
-        self.feed = Feed(dataset, streams, device, dtype)
+        # On white paper nearly every pixel is 1, and the first steps would saturate every sigmoid.
+        is_our_classifier = isinstance(shared.model, Model) and not shared.reconstructs
+        centred = bool(shared.data.path) and dataset.form == "picture" and is_our_classifier
+        self.feed = Feed(dataset, streams, device, dtype, centred)
         seeds = [trial.seed for trial in trials]
         self.network = build_network(shared, dataset.shape, len(self.classes), seeds, dtype, device)
         samples = len(self.feed.splits[0].train)
