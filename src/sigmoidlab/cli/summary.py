@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from sigmoidlab.cli.display import command_line, print_scores, print_table, resume_command, short
-from sigmoidlab.runs.folder import Results, Run
+from sigmoidlab.runs.folder import SETTLED, Results, Run
 from sigmoidlab.runs.scores import goal
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.sweep.leaderboard import rank, readable, retraining_overrides, show_mean
@@ -48,9 +48,7 @@ def _summarise_sweep(sweep: Sweep) -> None:
         if problem := trials[winner].get("problem"):
             print(f"Warning: {problem}", file=sys.stderr)
 
-    failed = [
-        n for n, results in trials.items() if results.get("status") not in ("finished", "diverged", "pruned")
-    ]
+    failed = [n for n, results in trials.items() if results.get("status") not in SETTLED]
     for name in failed[:_PROBLEMS_SHOWN]:
         print(
             f"Trial {name}: {trials[name].get('problem', 'Another process is training it.')}", file=sys.stderr

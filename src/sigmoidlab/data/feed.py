@@ -68,7 +68,7 @@ class Feed:
         """Decided by the seed and the epoch alone, so that a resumed run needs no saved random state."""
         orders = []
         for stream, split in zip(self.streams, self.splits, strict=True):
-            generator = torch.Generator().manual_seed(epoch_seed(stream.seed, epoch))
+            generator = torch.Generator().manual_seed(derived_seed(stream.seed, epoch))
             order = split.train[torch.randperm(len(split.train), generator=generator).numpy()]
             if stream.upstrokes:
                 chosen = torch.rand(len(order), generator=generator).numpy() < stream.upstrokes
@@ -80,7 +80,7 @@ class Feed:
         """Distortions fade to half as the run is `done`, so that it ends near the data that it will meet."""
         self.fade = 1 - done**2 / 2
         if self.distortion:
-            seeds = {stream.seed: epoch_seed(stream.seed, epoch, 1) for stream in self.streams}
+            seeds = {stream.seed: derived_seed(stream.seed, epoch, 1) for stream in self.streams}
             self.generators = {
                 seed: torch.Generator(self.device).manual_seed(own) for seed, own in seeds.items()
             }
@@ -143,5 +143,6 @@ def _on_device(
     return torch.from_numpy(samples).to(device), torch.from_numpy(labels).to(device), variants
 
 
-def epoch_seed(seed: int, epoch: int, purpose: int = 0) -> int:
-    return int(np.random.SeedSequence([seed, epoch, purpose]).generate_state(1)[0])
+def derived_seed(seed: int, number: int, purpose: int = 0) -> int:
+    """A seed of its own for each epoch or trial."""
+    return int(np.random.SeedSequence([seed, number, purpose]).generate_state(1)[0])

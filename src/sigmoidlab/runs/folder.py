@@ -12,6 +12,7 @@ from sigmoidlab.settings import Config, Settings, changed, parse
 
 Results = dict[str, Any]
 
+SETTLED = ("finished", "diverged", "pruned")  # statuses after which a sweep leaves a trial alone
 SIGNS_OF_TRAINING = ("results.json", "metrics.csv", "best.ckpt", "last.ckpt", "sweep.json")
 
 

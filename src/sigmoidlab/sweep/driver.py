@@ -87,7 +87,6 @@ class Driver:
 
     def _workers(self) -> LocalWorkers | SlurmWorkers:
         if self.cluster.name == "slurm":
-            check_slurm()
             return SlurmWorkers(self.cluster, self.datasets, self.watcher.advanced, self.sweep.folder)
         return LocalWorkers(self.cluster, self.datasets, self.watcher.advanced)
 
@@ -98,5 +97,5 @@ class Driver:
         )
         with locked(run.folder):
             best = load_checkpoint(run.best_checkpoint)
-            if scores := score_test(trial, best, self.datasets.of(trial.settings), device):
+            if scores := score_test(trial.settings, best, self.datasets.of(trial.settings), device):
                 run.update_results(publish(run, "test", scores, run.results["steps"]))

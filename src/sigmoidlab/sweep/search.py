@@ -13,8 +13,9 @@ import optuna
 from optuna.trial import TrialState
 from sqlalchemy import URL
 
+from sigmoidlab.data.feed import derived_seed
 from sigmoidlab.errors import UserError
-from sigmoidlab.runs.folder import Job, Run, Trial
+from sigmoidlab.runs.folder import SETTLED, Job, Run, Trial
 from sigmoidlab.runs.logs import Logs
 from sigmoidlab.runs.scores import merit
 from sigmoidlab.runs.sweep_folder import Sweep
@@ -96,7 +97,7 @@ class Searcher:
 
     def _sampler(self, number: int) -> optuna.samplers.BaseSampler:
         """Seeded for each trial, so that what is asked does not depend on where a search was stopped."""
-        seed = int(np.random.SeedSequence([self.settings.seed, number]).generate_state(1)[0])
+        seed = derived_seed(self.settings.seed, number)
         if number >= self.search.first_round:
             return optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=1, multivariate=True, constant_liar=False
@@ -156,7 +157,7 @@ class Searcher:
 
 
 def _is_open(run: Run) -> bool:
-    return run.results.get("status") not in ("finished", "diverged", "pruned")
+    return run.results.get("status") not in SETTLED
 
 
 def _suggest(trial: optuna.Trial, key: str, dimension: Dimension) -> str:

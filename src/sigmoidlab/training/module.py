@@ -12,7 +12,7 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from sigmoidlab.data.dataset import Dataset
-from sigmoidlab.data.feed import Feed, Stream, epoch_seed
+from sigmoidlab.data.feed import Feed, Stream, derived_seed
 from sigmoidlab.errors import UserError
 from sigmoidlab.nets.build import build_network, choose_loss
 from sigmoidlab.nets.dense import Dense
@@ -113,9 +113,9 @@ class StackModule(LightningModule):
         self.feed.restart_draws(epoch, self.first_step / self.total_steps)
         self.blocks, self.val_scores = [], []
         if self.gradient_free:
-            self.gradient_free.generator.manual_seed(epoch_seed(self.shared.seed, epoch, 2))
+            self.gradient_free.generator.manual_seed(derived_seed(self.shared.seed, epoch, 2))
         if not self.shared.is_dense:
-            torch.manual_seed(epoch_seed(self.shared.seed, epoch))  # for its dropout
+            torch.manual_seed(derived_seed(self.shared.seed, epoch))  # for its dropout
 
     def training_step(self, start: int) -> None:
         """Nothing here waits for the device."""

@@ -56,8 +56,8 @@ def train_stack(
                 _conclude(record, dataset, device)
 
 
-def score_test(trial: Trial, best: Checkpoint, dataset: Dataset, device: torch.device) -> Scores | None:
-    module = _restored(trial.settings, best, dataset, device)
+def score_test(settings: Settings, best: Checkpoint, dataset: Dataset, device: torch.device) -> Scores | None:
+    module = _restored(settings, best, dataset, device)
     with using_threads(module.threads[0]):
         return module.score("test")[0]
 
@@ -116,7 +116,7 @@ def _conclude(record: Record, dataset: Dataset, device: torch.device) -> None:
     best = load_checkpoint(record.run.best_checkpoint) if record.progress.best else None
     test = None
     if best and record.settings.test and record.progress.outcome == "finished":
-        test = score_test(Trial(record.run, record.settings), best, dataset, device)
+        test = score_test(record.settings, best, dataset, device)
     if best and record.settings.reconstructs and dataset.is_pictures:
         module = _restored(record.settings, best, dataset, device)
         rows = module.feed.rows("val")
