@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 test-slurm: .venv/installed
 	scripts/slurm run $(BIN)/pytest -m slurm

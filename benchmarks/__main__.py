@@ -4,6 +4,8 @@ from benchmarks import inputs, shapes, single, sweeps, unsupervised
 
 SUITES = {
     "epoch": single.epoch,
+    "plain": single.plain,
+    "busy": single.busy,
     "command": single.command,
     "sweep": sweeps.sweep,
     "scaling": sweeps.scaling,

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from scipy.io import wavfile
 
 from benchmarks.measure import Timing, compare, interleaved, python, timed
-from sigmoidlab import settings
+from sigmoidlab.config import settings
 from sigmoidlab.data.sources import load_dataset
 
 MAIN = "from sigmoidlab.cli.main import main; main()"

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sigmoidlab import settings
+from sigmoidlab.config import settings
 from sigmoidlab.data.sources import data_root, load_dataset
 
 SIZES = (784, 128, 128, 10)
@@ -182,11 +182,11 @@ def product_limit(epochs, trials):
     """An epoch's multiplications at the rate of the best large matrix product that torch offers."""
     import torch
 
-    from sigmoidlab.nets.kernels import product
+    from sigmoidlab.stack.kernels import product
 
     side = 2048 if torch_device().type == "cpu" else 8192
-    a = torch.randn(1, side, side, device=torch_device())
-    rate = max(side**3 / seconds_each(lambda f=f: f(a, a)[0, 0, 0].item(), 5) for f in (product, torch.bmm))
+    a = torch.randn(side, side, device=torch_device())
+    rate = max(side**3 / seconds_each(lambda f=f: f(a, a)[0, 0].item(), 5) for f in (product, torch.mm))
     sizes = [inputs * outputs for inputs, outputs in pairwise(SIZES)]
     return SAMPLES * (3 * sum(sizes) - sizes[0]) / rate  # no error flows back through the first layer
 

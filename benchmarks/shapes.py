@@ -76,7 +76,7 @@ def shapes(rounds):
 
 
 def plain_seconds(shape):
-    from sigmoidlab.nets.lstm import RowLSTM
+    from sigmoidlab.models.lstm import RowLSTM
 
     x, labels = (array[: shape.rows * 8 // 10] for array in arrays(shape))  # our training part
     x = x.reshape(len(x), -1).astype(np.float32) / 255

@@ -1,5 +1,6 @@
 """The default run."""
 
+from functools import partial
 from importlib.util import find_spec
 
 from benchmarks.measure import busy_core, compare, interleaved, ours, peer, python
@@ -18,16 +19,31 @@ def epoch(rounds):
     compare("One epoch", interleaved(contenders, rounds), "epoch")
 
 
-def command(rounds):
-    def beside_a_busy_core():
-        with busy_core():
-            return ours()
-
+def plain(rounds):
     contenders = {
-        "sigmoidlab": ours,
-        "sigmoidlab, beside a busy core": beside_a_busy_core,
-        "stock Lightning": lambda: peer("stock_lightning", epochs=10),
+        "sigmoidlab, engine=plain": lambda: ours("engine=plain", "trainer.max_epochs=5"),
+        "stock Lightning": lambda: peer("stock_lightning", epochs=2),
     }
+    compare("One epoch, with validation, logs and checkpoints", interleaved(contenders, rounds), "epoch")
+
+
+def busy(rounds):
+    def beside_a_busy_core(words):
+        with busy_core():
+            return ours(*words)
+
+    for words in (
+        (),
+        ("engine=plain", "trainer.max_epochs=3"),
+        ("model=lstm", "data=mnist_5k"),
+        ("model.hidden=1024", "trainer.max_epochs=2"),
+    ):
+        contenders = {"idle": partial(ours, *words), "beside a busy core": partial(beside_a_busy_core, words)}
+        compare(f"python train.py {' '.join(words)}", interleaved(contenders, rounds), "command")
+
+
+def command(rounds):
+    contenders = {"sigmoidlab": ours, "stock Lightning": lambda: peer("stock_lightning", epochs=10)}
     timings = interleaved(contenders, rounds)
     compare("Whole command, ten epochs", timings, "command")
     imports = python("-c", "import torch, lightning, torchmetrics, hydra")[1]

@@ -13,10 +13,17 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+name: null  # goes into the folder's name and the report's title
 seed: 0  # sets weights, shuffles and augmentation, never the split
-loss: bce  # bce, cross_entropy or mse
+loss: auto  # bce, cross_entropy or mse; auto is bce for the MLP, and cross_entropy for other classifiers
+monitor: accuracy  # or precision, recall, f1, auc, loss: picks the best epoch, stops early and ranks a sweep
+engine: auto  # plain is Lightning's Trainer; auto takes the faster stack where that can do all that is asked
+init: null  # a run whose weights this one starts from
 resume: null  # a folder to continue
 test: true  # score the best checkpoint on the test set at the end
+
+callbacks: {}  # +callbacks.NAME._target_=module.Class, with its arguments beside it
+metrics: {}  # +metrics.NAME._target_=torchmetrics.classification.MulticlassCohenKappa
 
 data:
   root: null  # $SIGMOIDLAB_DATA, else the user's cache folder
@@ -31,11 +38,11 @@ data:
 early_stopping:
   patience: null  # validations without a new best; null never stops
 
-trainer:
+trainer:  # +trainer.KEY= adds any other argument of Lightning's Trainer
   max_epochs: 10
   max_steps: -1
   accelerator: auto
-  devices: 1
+  devices: auto
   precision: 32-true
   gradient_clip_val: null
   limit_train_batches: 1.0
@@ -46,8 +53,8 @@ trainer:
   cuda_graph: false
 
 cluster:  # for sweeps
-  workers: auto  # processes: one for each GPU, or for each CPU core
-  overlap: auto  # stacks that a worker trains at once: 3 on a GPU, 1 on a CPU
+  workers: auto  # one for each GPU, or for each CPU core
+  overlap: auto  # stacks that a worker trains at once, each in a process: 2 on a GPU, 1 on a CPU
   stack_size: auto  # the most trials in a stack, or in a Slurm job
   # What each Slurm job gets:
   cpus: 1
@@ -63,9 +70,9 @@ cluster:  # for sweeps
 hydra:
   # Microseconds keep apart two runs that start in the same second.
   run:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}${sigmoidlab.suffix:${name}}
   sweep:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}${sigmoidlab.suffix:${name}}_sweep
   # Hydra would write .hydra/ over an earlier run's. We write it once the folder is known to be free.
   output_subdir: null
   job:

@@ -2,9 +2,10 @@
 
 import torch
 
-from sigmoidlab.nets.dense import Dense
+from sigmoidlab import MLP
+from sigmoidlab.models.activations import Step
 
-X = torch.tensor([[[0.0, 0, 1, 1], [0, 1, 0, 1]]])  # the four cases, as columns
+X = torch.tensor([[0.0, 0], [0, 1], [1, 0], [1, 1]])  # the four cases
 GATES = {  # each layer's W and b
     "AND": [([[1, 1]], [-1.5])],
     "OR": [([[1, 1]], [-0.5])],
@@ -15,9 +16,8 @@ GATES = {  # each layer's W and b
 
 print("x     00 01 10 11")
 for name, layers in GATES.items():
-    network = Dense([2, *(len(b) for _, b in layers)], "step", seeds=[0])
-    for layer, (w, b) in enumerate(layers):
-        network.weights[layer][0] = torch.tensor(w)
-        network.biases[layer][0, :, 0] = torch.tensor(b)
-    fired = network.activation.apply_(network(X))
+    network = MLP(2, [len(b) for _, b in layers[:-1]], 1, activation="step").requires_grad_(False)
+    for linear, (w, b) in zip(network.linears, layers, strict=True):
+        linear.weight[:], linear.bias[:] = torch.tensor(w), torch.tensor(b)
+    fired = Step()(network(X))
     print(f"{name:4}", *(f"{value:2.0f}" for value in fired.flatten()))

@@ -19,18 +19,27 @@ import torch
 from sigmoidlab.runs.folder import Run
 
 TRAIN = [sys.executable, str(Path(__file__).resolve().parents[1] / "train.py")]
-SMALL = ["data=mnist_5k", "trainer.accelerator=cpu", "data.augment=0.5"]
+SMALL = ["data=mnist_5k", "trainer.accelerator=cpu"]
+GRID = ["-m", "model.hidden=16,32", "optimizer.lr=0.01,0.03,1e6", "seed=0,1"]
 KINDS = {
-    "run": ["trainer.max_epochs=40"],
-    "sweep": ["-m", "model.hidden=16,32", "optimizer.lr=0.01,0.03,1e6", "seed=0,1", "trainer.max_epochs=12"],
-    "search": ["search=hidden_lr", "search.trials=16", "search.keep=0.4", "model.hidden=16,32"],
+    "run": ["trainer.max_epochs=150", "data.augment=0.5"],
+    "run, plain": ["trainer.max_epochs=50", "model.dropout=0.1", "data.augment=0.5"],
+    "sweep": [*GRID, "trainer.max_epochs=60", "early_stopping.patience=25"],
+    "sweep, plain": [*GRID, "trainer.max_epochs=12", "engine=plain"],
+    "search": [
+        "search=hidden_lr",
+        "search.trials=16",
+        "search.keep=0.4",
+        "model.hidden=16,32",
+        "trainer.max_epochs=30",
+    ],
 }
 
 
 def launch(kind, folder):
     """Resumes if there is anything to resume."""
-    begun = (folder / ("sweep.json" if kind != "run" else ".hydra/config.yaml")).exists()
-    place = f"hydra.{'run' if kind == 'run' else 'sweep'}.dir='{folder}'"
+    begun = (folder / ("sweep.json" if not kind.startswith("run") else ".hydra/config.yaml")).exists()
+    place = f"hydra.{'run' if kind.startswith('run') else 'sweep'}.dir='{folder}'"
     words = [f"resume='{folder}'"] if begun else [*KINDS[kind], *SMALL, place]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen([*TRAIN, *words], cwd=folder.parent, start_new_session=True, text=True, **pipes)
@@ -53,7 +62,7 @@ def main(moments):
         references = {}
         for kind in KINDS:
             start = time.perf_counter()
-            launch(kind, folder := Path(scratch, kind)).communicate()
+            launch(kind, folder := Path(scratch, str(next(numbers)))).communicate()
             references[kind] = outcome(folder), time.perf_counter() - start
         for kind in cycle(KINDS):
             if stops.total() >= moments:
@@ -62,7 +71,7 @@ def main(moments):
             while True:
                 process = launch(kind, folder)
                 try:
-                    output, _ = process.communicate(timeout=chance.uniform(0.2, 0.85) * seconds)
+                    output, _ = process.communicate(timeout=chance.uniform(0.3, 0.85) * seconds)
                 except subprocess.TimeoutExpired:
                     number = chance.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
                     # Ctrl-C reaches the whole group. The others may reach the workers too, or not.

@@ -1,5 +1,9 @@
 import functools
+import gc
 import itertools
+import sys
+from importlib import import_module
+from subprocess import CompletedProcess
 
 import pytest
 import torch
@@ -7,8 +11,9 @@ from helpers import SMALL
 from hypothesis import HealthCheck, settings
 
 import sigmoidlab
-import sigmoidlab.training  # before MKL's first call, as in the product
-from sigmoidlab.data import mnist
+from sigmoidlab.cli.exits import short_errors
+from sigmoidlab.data.readers import mnist
+from sigmoidlab.sweep.local import Worker
 
 settings.register_profile(
     "quick",
@@ -38,6 +43,30 @@ def scratch(tmp_path, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def cli(capsys):
+    """Runs a `sigmoidlab` command in this process, which spares it seconds of imports."""
+
+    def run(name, *words):
+        capsys.readouterr()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "argv", ["sigmoidlab"])
+            patch.setattr(gc, "freeze", lambda: None)
+            try:
+                with short_errors():
+                    import_module(f"sigmoidlab.cli.{name}").main(list(map(str, words)))
+                code = 0
+            except SystemExit as exit:
+                code = exit.code or 0
+        output, errors = capsys.readouterr()
+        is_message = isinstance(code, str)
+        return CompletedProcess(
+            words, 1 if is_message else code, output, errors + (f"{code}\n" if is_message else "")
+        )
+
+    return run
+
+
+@pytest.fixture
 def train(tmp_path):
     """Trains a small run on the digit sample, in this process."""
     numbers = itertools.count()
@@ -62,3 +91,13 @@ def sweep(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def stack_heights(monkeypatch):
+    """Gives the number of trials in each group that was handed to a worker."""
+    heights, give = [], Worker.give
+    monkeypatch.setattr(
+        Worker, "give", lambda self, task, group: heights.append(len(task.trials)) or give(self, task, group)
+    )
+    return lambda: heights

@@ -1,5 +1,6 @@
 import csv
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -77,3 +78,12 @@ def reference_loss(name, logits, labels):
 def idx_bytes(array):
     sizes = b"".join(size.to_bytes(4) for size in array.shape)
     return bytes([0, 0, 8, array.ndim]) + sizes + array.astype("u1").tobytes()
+
+
+class Crash(BaseException):
+    """As sudden as a kill: nothing is saved on the way out."""
+
+
+def retype(printed):
+    """The words of a printed training command, as a shell would pass them."""
+    return shlex.split(printed)[2:]

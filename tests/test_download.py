@@ -10,8 +10,9 @@ import pytest
 from helpers import idx_bytes
 from torchvision import datasets
 
-from sigmoidlab import UserError, settings
-from sigmoidlab.data import download, mnist
+from sigmoidlab import UserError
+from sigmoidlab.config import settings
+from sigmoidlab.data.readers import download, mnist
 from sigmoidlab.data.sources import load_dataset
 
 RANDOM = np.random.default_rng(0)

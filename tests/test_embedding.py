@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import sigmoidlab
 from sigmoidlab import LLE, UserError
 from sigmoidlab.cli import embed
-from sigmoidlab.data import mnist
+from sigmoidlab.data.readers import mnist
 from sigmoidlab.inference.evaluate import evaluate, own_part
 from sigmoidlab.report.run_page import run_page
 

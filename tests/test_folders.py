@@ -11,8 +11,9 @@ from helpers import idx_bytes
 from PIL import Image
 
 import sigmoidlab
-from sigmoidlab import UserError, settings
-from sigmoidlab.data import download, folder, mnist, notmnist
+from sigmoidlab import UserError
+from sigmoidlab.config import settings
+from sigmoidlab.data.readers import download, folder, mnist, notmnist
 from sigmoidlab.data.sources import load_dataset
 from sigmoidlab.inference.evaluate import evaluate, own_part
 from sigmoidlab.inference.export import export_weights

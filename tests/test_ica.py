@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 from sigmoidlab import ICA, LLE, UserError
-from sigmoidlab.data.signals import read_recording
 from sigmoidlab.unsupervised.entropy import estimate_score, spacing_entropy
 from sigmoidlab.unsupervised.ica import SeparationWarning
+from sigmoidlab.unsupervised.signals import read_recording
 
 
 def sources(seed, n=5000):

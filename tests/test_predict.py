@@ -17,9 +17,9 @@ from scipy import ndimage
 import sigmoidlab
 from sigmoidlab import UserError
 from sigmoidlab.cli import predict
-from sigmoidlab.data import mnist
-from sigmoidlab.data.digits import prepare_digit
-from sigmoidlab.data.pictures import open_picture
+from sigmoidlab.data.readers import mnist
+from sigmoidlab.data.readers.handwriting import prepare_digit
+from sigmoidlab.data.readers.pictures import open_picture
 from sigmoidlab.inference.evaluate import evaluate, from_path, own_part
 from sigmoidlab.inference.export import export_onnx
 
@@ -170,12 +170,12 @@ def test_a_sweeps_folder_means_its_winner(sweep):
     assert sigmoidlab.load(swept.folder).settings.optimizer.lr == 0.03
 
 
-def test_evaluation_repeats_the_test_score_and_matches_classes_by_name(run, model):
+def test_evaluation_repeats_the_test_score_and_matches_classes_by_name(run, model, cli):
     assert evaluate(model, own_part(model, "test"))["confusion"] == run.results["test_confusion"]
     for row in np.flatnonzero(np.isin(LABELS, (3, 8))):
         Path("some", str(LABELS[row])).mkdir(parents=True, exist_ok=True)
         Image.fromarray(PIXELS[row]).save(f"some/{LABELS[row]}/{row}.png")
-    assert command("evaluate", run.folder, "some", "--output", "s.json", program=SIGMOIDLAB).returncode == 0
+    assert cli("evaluate", run.folder, "some", "--output", "s.json").returncode == 0
     expected = [row if k in (3, 8) else [0] * 10 for k, row in enumerate(run.results["test_confusion"])]
     assert json.loads(Path("s.json").read_text())["confusion"] == expected
 
@@ -189,7 +189,7 @@ def test_evaluation_repeats_the_test_score_and_matches_classes_by_name(run, mode
 
 
 @pytest.mark.parametrize("kind", ["digits", "table", "own module"])
-def test_exports_give_the_products_probabilities(run, train, kind):
+def test_exports_give_the_products_probabilities(run, train, cli, kind):
     x = PIXELS[:9].reshape(-1, 784).astype(np.float32) / 255
     if kind == "table":
         x = np.random.default_rng(0).normal([0, 500, -3], [1, 100, 0.1], (90, 3)).astype(np.float32)
@@ -205,7 +205,7 @@ def test_exports_give_the_products_probabilities(run, train, kind):
         onnxruntime.InferenceSession("m.onnx").run(None, {"inputs": x})[0], expected, atol=2e-5
     )
     if kind != "own module":
-        exec(command("export", run.folder, "--output", "m.pt", program=SIGMOIDLAB).stdout, names := {})
+        exec(cli("export", run.folder, "--output", "m.pt").stdout, names := {})
         np.testing.assert_allclose(names["model"](torch.from_numpy(x)).detach(), expected, atol=2e-5)
         assert names["classes"] == model.classes
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SIGMOIDLAB, command
 from scipy.stats import binomtest
 
 import sigmoidlab
@@ -73,7 +72,7 @@ def test_an_interrupted_run_is_reported_as_far_as_it_came(train):
     assert titles(run_page(run)) == ["Settings"]
 
 
-def test_a_sweeps_page_and_a_comparison(sweep):
+def test_a_sweeps_page_and_a_comparison(sweep, cli):
     swept = sweep("model.hidden=8,12", "optimizer.lr=0.01,0.03,1e6")
     page = sweep_page(swept)
     assert len(section(page, "Leaderboard").tables[0].rows) == 6
@@ -81,7 +80,7 @@ def test_a_sweeps_page_and_a_comparison(sweep):
 
     compared = comparison_page({"a": swept.runs[0], "b": swept.runs[1]})
     assert section(compared, "Settings that differ").tables[0].rows == [["optimizer.lr", "0.01", "0.03"]]
-    assert command("report", swept.runs[2].folder, swept.folder, program=SIGMOIDLAB).returncode == 0
+    assert cli("report", swept.runs[2].folder, swept.folder).returncode == 0
     assert "is diverged" in (swept.runs[2].folder / "comparison.html").read_text()
 
 
@@ -92,9 +91,9 @@ def test_intervals_match_scipy(right, samples):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_a_browser_shows_a_hostile_class_name_as_text(tmp_path):
+def test_a_browser_shows_a_hostile_class_name_as_text(tmp_path, cli):
     run = table_run(["plain", HOSTILE])
-    assert command("report", run.folder, "--output", "page.html", program=SIGMOIDLAB).returncode == 0
+    assert cli("report", run.folder, "--output", "page.html").returncode == 0
     offline = [
         "--disable-background-networking",
         "--disable-component-update",

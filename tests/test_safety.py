@@ -1,8 +1,9 @@
-"""Full disks, hostile folders, input past the limits, and what earlier releases stored."""
+"""Full disks, hostile folders, and input past the limits."""
 
 import errno
 import gzip
 import io
+import json
 import resource
 import shutil
 import struct
@@ -13,23 +14,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, SIGMOIDLAB, assert_same_weights, checkpoint, command, idx_bytes, table
+from helpers import ROOT, SIGMOIDLAB, assert_same_weights, checkpoint, command, idx_bytes
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import wavfile
 
 import sigmoidlab
-from sigmoidlab import UserError, settings
-from sigmoidlab.data import folder, mnist
-from sigmoidlab.data import table as tables
-from sigmoidlab.data.idx import parse_idx
-from sigmoidlab.data.pictures import UnreadableError, open_picture
-from sigmoidlab.data.signals import read_recording
+from sigmoidlab import UserError
+from sigmoidlab.config import settings
+from sigmoidlab.config.keys import changed
+from sigmoidlab.data.readers import download, folder, mnist
+from sigmoidlab.data.readers import table as tables
+from sigmoidlab.data.readers.idx import parse_idx
+from sigmoidlab.data.readers.pictures import UnreadableError, open_picture
 from sigmoidlab.data.sources import load_dataset
-from sigmoidlab.report.comparisons import sweep_page
-from sigmoidlab.report.run_page import run_page
-from sigmoidlab.runs.folder import Run
+from sigmoidlab.runs import trust
+from sigmoidlab.unsupervised.signals import read_recording
 
 FORMAT_1 = ROOT / "tests" / "format1"
 
@@ -72,27 +73,84 @@ def test_data_that_changed_stops_a_resume():
         sigmoidlab.train("resume=old/interrupted data.path=old/table.csv")
 
 
-@pytest.mark.parametrize("section", ["model", "logger"])
-def test_a_strangers_target_is_not_even_imported(train, monkeypatch, tmp_path, section):
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("model", "logger", "optimizer", "schedule", "callbacks.a", "metrics.a"),
+        *("model.inner", "trainer.profiler", "trainer.plugins"),
+    ],
+)
+def test_a_strangers_target_is_not_even_imported(train, monkeypatch, tmp_path, key):
     Path("trap.py").write_text("open('sprung', 'w')")
     monkeypatch.syspath_prepend(tmp_path)
-    run = train("model.hidden=4")
-    config = settings.changed(run.read_config(), {f"{section}._target_": "trap.Net"})
-    run.config_file.write_text(repr(config).replace("None", "null"))
-    torch.save(checkpoint(run.folder, "best") | {"config": config}, run.best_checkpoint)
+    run = train(
+        "model._target_=own_models.Around", "+model.inner._target_=torch.nn.Tanh", "trainer.max_steps=1"
+    )
+    trap = {key: [{"_target_": "trap.Net"}]} if key.endswith("plugins") else {f"{key}._target_": "trap.Net"}
+    config = changed(run.read_config(), trap)
+    run.config_file.write_text(json.dumps(config))
+    stored = checkpoint(run.folder, "best") | {"config": config}
+    stored["hyper_parameters"]["network"] |= config["model"]
+    torch.save(stored, run.best_checkpoint)
     run.update_results({"status": "interrupted"})
 
-    with pytest.raises(UserError, match="SIGMOIDLAB_TRUST"):
-        sigmoidlab.train([f"resume={run.folder}"])
-    if section == "model":
+    attempts = [
+        lambda: sigmoidlab.train([f"resume={run.folder}"]),
+        lambda: sigmoidlab.train(["--config-path", f"{run.folder}/.hydra", "--config-name", "config"]),
+    ]
+    if key.startswith("model"):
+        attempts += [
+            lambda: sigmoidlab.load(run),
+            lambda: sigmoidlab.Classifier.load_from_checkpoint(run.best_checkpoint),
+            lambda: sigmoidlab.train([f"init={run.folder}"]),
+        ]
+    for attempt in attempts:
         with pytest.raises(UserError, match="SIGMOIDLAB_TRUST"):
-            sigmoidlab.load(run)
+            attempt()
     assert not Path("sprung").exists()
+
+
+def test_a_stored_interpolation_is_never_resolved(train):
+    run = train("model._target_=own_models.Fragile", "+model.fault=none", "trainer.max_steps=1")
+    config = changed(run.read_config(), {"model.fault": "${oc.env:HOME}"})
+    torch.save(checkpoint(run.folder, "best") | {"config": config}, run.best_checkpoint)
+    with pytest.raises(UserError, match="holds the text"):
+        sigmoidlab.load(run)
+
+
+@pytest.mark.parametrize("given", [None, "http://127.0.0.1/mine"])
+def test_a_strangers_mirrors_are_never_asked(train, monkeypatch, given):
+    def refuse(url, name):
+        asked.append(url)
+        raise OSError
+
+    asked, run = [], train("trainer.max_steps=1")
+    theirs = {"data.name": "mnist", "data.mirrors": "http://127.0.0.1/theirs", "data.root": "their root"}
+    run.config_file.write_text(json.dumps(changed(run.read_config(), theirs)))
+    run.update_results({"status": "interrupted"})
+    monkeypatch.setattr(download, "_read", refuse)
+    with pytest.raises(UserError, match="could not be downloaded"):
+        sigmoidlab.train([f"resume={run.folder}", *([f"data.mirrors={given}"] if given else [])])
+    assert asked and all(("mine" in url) == bool(given) and "theirs" not in url for url in asked)
+    assert not Path("their root").exists()
+
+
+def test_a_search_on_a_full_disk_ends_in_the_usual_error():
+    words = ("search=optuna", "data=mnist_5k", "model.hidden=2,3")
+    answer = command(*words, **capped(resource.RLIMIT_FSIZE, 30_000))
+    assert (answer.returncode, "free space" in answer.stderr, "Traceback" in answer.stderr) == (
+        1,
+        True,
+        False,
+    )
 
 
 def test_vouching_opens_a_colleagues_module(train, monkeypatch, tmp_path):
     run = train("model._target_=own_models.Convolutional")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
+    monkeypatch.setattr(trust, "_given_here", set())
+    with pytest.raises(UserError, match="SIGMOIDLAB_TRUST"):
+        sigmoidlab.load(run)
     monkeypatch.setenv("SIGMOIDLAB_TRUST", "own_models.Convolutional")
     assert sigmoidlab.load(run).classes == list(mnist.DIGITS)
 
@@ -184,23 +242,3 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(kind, seed):
             assert np.isfinite(read(Path("file"))).all()
         except (UserError, UnreadableError) as error:
             assert str(error)
-
-
-def test_what_format_1_stored_opens_whole():
-    """tests/format1 was written by the first release, and must never be written again."""
-    shutil.copytree(FORMAT_1, "old")
-    expected = np.loadtxt("old/probabilities.txt")
-    np.testing.assert_allclose(
-        sigmoidlab.load("old/sweep").probabilities("old/table.csv"), expected, atol=1e-6
-    )
-    assert "Learning curves" in [section.title for section in run_page(Run(Path("old/sweep/0"))).sections]
-
-    resumed = sigmoidlab.train("resume=old/interrupted data.path=old/table.csv")
-    assert_same_weights(resumed.folder, "old/sweep/0", 1e-5)
-    assert [row["epoch"] for row in table(resumed.folder / "metrics.csv")] == list("1234")
-
-    for name in ("sweep", "search"):
-        before = table(f"old/{name}/leaderboard.csv")
-        swept = sigmoidlab.train(f"resume=old/{name} data.path=old/table.csv")
-        assert table(swept.leaderboard_file) == before
-        assert "Leaderboard" in [section.title for section in sweep_page(swept).sections]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import optuna
 import pytest
-from helpers import SMALL, assert_same_weights, table
+from helpers import SMALL, Crash, assert_same_weights, table
 
 import sigmoidlab
 from sigmoidlab.sweep.search import Searcher
@@ -12,10 +12,6 @@ SEARCH = (
     *("search.rungs=[0.2,0.4]", "trainer.max_epochs=5", "model.hidden=8,16"),
     "optimizer.lr=tag(log,interval(0.00001,0.1))",
 )
-
-
-class Crash(BaseException):
-    pass
 
 
 def test_a_search_prunes_losers_and_its_winner_is_an_ordinary_run(sweep, train):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sigmoidlab.data import mnist
+from sigmoidlab.data.readers import mnist
 from sigmoidlab.data.splits import Samples, assemble
 
 

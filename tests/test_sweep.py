@@ -16,10 +16,11 @@ from sigmoidlab import UserError
 from sigmoidlab.runs.files import csv_text
 from sigmoidlab.runs.folder import Run, Trial
 from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.sweep.grouping import fit_to, group
 from sigmoidlab.sweep.leaderboard import retraining_overrides
-from sigmoidlab.sweep.stacks import Datasets, fit_to, group
+from sigmoidlab.training.fit import Datasets
 
-LONG = (*SMALL, "trainer.max_epochs=12", "model.hidden=12,24", "optimizer.lr=0.01,0.02,0.04", "seed=0,1")
+LONG = (*SMALL, "trainer.max_epochs=12", "model.hidden=12,32", "optimizer.lr=0.01,0.02,0.04", "seed=0,1")
 
 
 def statuses(swept):
@@ -66,8 +67,8 @@ def test_trials_stack_where_they_can_and_fit_their_memory(sweep):
     assert all(len(stack.trials) * stack.bytes_each <= budget for stack in fitted)
 
 
-def test_the_leaderboard_averages_seeds_and_only_the_winner_is_tested():
-    answer = command("-m", *SMALL, "optimizer.lr=0.0001,0.03,1e6", "seed=0,1", "hydra.sweep.dir=s")
+def test_the_leaderboard_averages_seeds_and_only_the_winner_is_tested(cli):
+    answer = cli("train", "-m", *SMALL, "optimizer.lr=0.0001,0.03,1e6", "seed=0,1", "hydra.sweep.dir=s")
     assert answer.returncode == 0, answer.stderr
     results = [run.results for run in Sweep(Path("s")).runs]
     best, slow, diverged = table("s/leaderboard.csv")
@@ -88,12 +89,12 @@ def test_the_leaderboard_averages_seeds_and_only_the_winner_is_tested():
     assert_same_weights(retrained.folder, winner.folder)
 
 
-def test_trials_get_what_hydras_own_launcher_gives_them():
+def test_trials_get_what_hydras_own_launcher_gives_them(cli):
     words = (
         *("-m", *SMALL[:2], "trainer.max_steps=1", "model=glob(*)", "data.batch_size=range(8,10)"),
         *("seed=${hydra:job.num}", "data.folds=${data.batch_size}", "hydra.sweep.subdir=t${hydra.job.num}"),
     )
-    assert command(*words, "hydra.sweep.dir=theirs", "hydra/launcher=basic").returncode == 0
+    assert cli("train", *words, "hydra.sweep.dir=theirs", "hydra/launcher=basic").returncode == 0
     swept = sigmoidlab.train([*words, "hydra.sweep.dir=ours"])
     assert len(swept.runs) >= 4
     for run in swept.runs:
@@ -106,8 +107,9 @@ def test_trials_get_what_hydras_own_launcher_gives_them():
         assert ours_said["overrides"]["task"] == they_said["overrides"]["task"]
 
 
-def test_another_sweeper_gets_a_return_for_each_job_in_order():
-    answer = command(
+def test_another_sweeper_gets_a_return_for_each_job_in_order(cli):
+    answer = cli(
+        "train",
         "-m",
         *SMALL,
         "seed=range(3)",
@@ -141,10 +143,9 @@ def test_a_killed_sweep_gives_the_same_leaderboard(sweep, victim, number):
     assert table("s/leaderboard.csv") == table(sweep(*LONG).leaderboard_file)
 
 
-def test_failed_trials_are_marked_and_can_be_tried_again(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+def test_failed_trials_are_marked_and_can_be_tried_again(cli):
     words = ("model._target_=own_models.Fragile", "+model.fault=raises,none,dies", "hydra.sweep.dir=s")
-    answer = command("-m", *SMALL[:3], *words)
+    answer = cli("train", "-m", *SMALL[:3], *words)
     assert answer.returncode == 1
     assert "broken on purpose" in answer.stderr
     assert "Traceback" not in answer.stderr
@@ -153,8 +154,8 @@ def test_failed_trials_are_marked_and_can_be_tried_again(monkeypatch):
     assert statuses(sigmoidlab.train(["resume=s"])) == ["finished"] * 3
 
 
-def test_a_sweep_in_which_nothing_finishes_is_an_error():
-    answer = command(*SMALL, "-m", "optimizer.lr=1e6,1e7")
+def test_a_sweep_in_which_nothing_finishes_is_an_error(cli):
+    answer = cli("train", *SMALL, "-m", "optimizer.lr=1e6,1e7")
     assert answer.returncode == 1
     assert "no trial finished" in answer.stderr
 
@@ -176,7 +177,7 @@ def test_many_trials_need_few_open_files():
         ("optimizer.lr=interval(0.1,1)", "search=optuna"),
         ("seed=0,1 hydra.sweep.subdir=same", "share a folder"),
         ("seed=0,1 cluster.workers=0", "cluster.workers=0"),
-        ("model._target_=nope.Net seed=0,1", "cannot be imported"),
+        ("model._target_=nope.Net seed=0,1", "Error locating target"),
         ("search=optuna", "no range"),
         ("search=optuna optimizer=adamw,sgd", "cannot vary the group"),
         ("search=optuna optimizer.lr=interval(-1,1)", "optimizer.lr=-1"),
@@ -216,3 +217,10 @@ def test_after_k_fold_the_winner_retrains_on_no_single_fold(sweep):
     swept = sweep("data.fold=range(5)")
     assert [row["trials"] for row in table(swept.leaderboard_file)] == ["0 1 2 3 4"]
     assert retraining_overrides(swept, swept.index["winner"]) == list(SMALL)
+
+
+def test_a_sweep_ranks_by_its_monitor_on_either_engine(sweep):
+    swept = sweep("engine=stack,plain", "optimizer.lr=0.003,0.03,0.3", "monitor=loss")
+    losses = [float(row["val/loss"]) for row in table(swept.leaderboard_file)]
+    assert losses == sorted(losses) and "test/loss" in table(swept.leaderboard_file)[0]
+    assert [run.results["engine"] for run in swept.runs] == ["stack"] * 3 + ["plain"] * 3

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
 import sigmoidlab
-from sigmoidlab import UserError, settings
-from sigmoidlab.data import mnist
+from sigmoidlab import UserError
+from sigmoidlab.config import settings
+from sigmoidlab.data.readers import mnist
 from sigmoidlab.data.sources import load_dataset
 
 IRIS = load_iris()

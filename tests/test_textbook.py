@@ -1,40 +1,28 @@
 import pytest
 import torch
-from helpers import checkpoint, curve, reference_loss, sequential, table
+from helpers import checkpoint, curve, reference_loss, sequential
 
-from sigmoidlab import UserError, settings
-from sigmoidlab.data import mnist
-from sigmoidlab.data.feed import Feed, Stream
-from sigmoidlab.nets.dense import Dense
-from sigmoidlab.nets.losses import LOSSES
-from sigmoidlab.training.gradient_free import GRADIENT_FREE
+from sigmoidlab import DataModule, UserError
+from sigmoidlab.config import settings
+from sigmoidlab.models.losses import LOSSES
+from sigmoidlab.stack.gradient_free import GRADIENT_FREE
+from sigmoidlab.stack.network import StackedNetwork
 
 
 @pytest.mark.parametrize("name", GRADIENT_FREE)
 def test_a_change_is_kept_only_if_the_loss_falls(name):
     torch.manual_seed(0)
-    x, labels = torch.randn(1, 3, 50, dtype=torch.float64), torch.randint(2, (50,))
-    y = torch.eye(2, dtype=torch.float64)[labels].T[None]
-    network = Dense([3, 4, 2], "sigmoid", [0], torch.float64)
+    x, labels = torch.randn(1, 50, 3, dtype=torch.float64), torch.randint(2, (50,))
+    y = torch.eye(2, dtype=torch.float64)[labels][None]
+    network = StackedNetwork(torch.randn(1, 26, dtype=torch.float64), [3, 4, 2], "sigmoid")
     optimizer = GRADIENT_FREE[name](network, settings.Optimizer(name, scale=1.0, candidates=5))
     plain, losses = sequential([3, 4, 2]).double(), []
     for _ in range(40):
-        plain.load_state_dict(network.weights_of(0))
-        losses.append(reference_loss("bce", plain(x[0].T), labels).item())
-        optimizer.step(x, y, LOSSES["bce"], torch.tensor(1.0))
+        torch.nn.utils.vector_to_parameters(network.parameters[0].clone(), plain.parameters())
+        losses.append(reference_loss("bce", plain(x[0]), labels).item())
+        optimizer.step(x, y, LOSSES["bce"], 1.0)
     assert losses == sorted(losses, reverse=True)
     assert losses[-1] < losses[0]
-
-
-def test_the_three_optimizers_rank_as_the_book_says_and_count_their_passes(sweep):
-    swept = sweep("search=optimizers", "trainer.max_epochs=15", "model.hidden=24")
-    assert [row["optimizer"] for row in table(swept.leaderboard_file)] == [
-        "sgd",
-        "hill_climb",
-        "random_search",
-    ]
-    passes = [int(table(run.folder / "metrics.csv")[-1]["forward_passes"]) for run in swept.runs]
-    assert passes == [15 * 4000 * each for each in (16, 17, 1)]
 
 
 def test_step_neurons_learn_by_hill_climbing_and_refuse_a_gradient(train):
@@ -48,10 +36,8 @@ def test_gradient_norms_and_saturation_match_a_plain_network(train):
     run = train("experiment=textbook", "model.hidden=12", "optimizer.lr=5", "trainer.max_epochs=1")
     plain = sequential([784, 12, 12, 10])
     plain.load_state_dict(checkpoint(run.folder)["state_dict"])
-    feed = Feed(mnist.load_sample(), [Stream(0, None, 5)], torch.device("cpu"), torch.float32)
-    rows = feed.shuffled(0)[:, :32]
-    x = feed.inputs(rows)[0].T
-    reference_loss("mse", plain(x), feed.labels[rows[0]]).backward()
+    x, labels = next(iter(DataModule("mnist_5k", batch_size=32, seed=0).train_dataloader()))
+    reference_loss("mse", plain(x := x.flatten(1)), labels).backward()
     for layer in (1, 2, 3):
         a = plain[: 2 * layer - 1](x).sigmoid()
         expected = (

@@ -1,34 +1,24 @@
-import time
-
 import pytest
 import torch
 from helpers import assert_same_weights, checkpoint, curve, events, reference_loss, sequential, table
 from tensorboard.plugins.hparams import metadata
 
-from sigmoidlab import UserError, settings
-from sigmoidlab.data import mnist
-from sigmoidlab.data.feed import Feed, Stream
-from sigmoidlab.nets.dense import Dense
-from sigmoidlab.runs.folder import Trial
-from sigmoidlab.training import optimizers
-from sigmoidlab.training.module import StackModule
-from sigmoidlab.training.threads import Pacer
-
-CPU = torch.device("cpu")
+from sigmoidlab import MLP, DataModule, UserError
+from sigmoidlab.data.readers import mnist
 
 
 def plain_training(model, optimizer, loss, epochs, shape=(784,), clip=None):
     """The same batches, by autograd and torch.optim, under a 5% warm-up and a linear decay."""
     dataset = mnist.load_sample()
     x, labels = torch.from_numpy(dataset.samples).double() / 255, torch.from_numpy(dataset.labels)
-    feed = Feed(dataset, [Stream(0, None, 5)], CPU, torch.float64)
+    data = DataModule("mnist_5k", seed=0)
     total = 32 * epochs
     warmup = total // 20
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / warmup, (total - step) / (total - warmup))
     )
     for epoch in range(epochs):
-        for rows in feed.shuffled(epoch)[0].split(128):
+        for rows in data.epoch(epoch, 0).rows.split(128):
             optimizer.zero_grad()
             reference_loss(loss, model(x[rows].view(-1, *shape)), labels[rows]).backward()
             if clip:
@@ -58,7 +48,8 @@ def adamw(parameters):
 def test_training_follows_a_plain_sequential(train, overrides, loss, make, clip):
     run = train("model.hidden=[20,12]", "trainer.precision=64-true", f"loss={loss}", *overrides.split())
     plain = sequential([784, 20, 12, 10]).double()
-    plain.load_state_dict(Dense([784, 20, 12, 10], "sigmoid", [0], torch.float64).weights_of(0))
+    (first := MLP(784, [20, 12], 10)).reset_parameters(torch.Generator().manual_seed(0))
+    plain.load_state_dict(first.state_dict())
     expected = plain_training(plain, make(plain.parameters()), loss, epochs=2, clip=clip)
     torch.testing.assert_close(checkpoint(run.folder)["state_dict"], dict(expected), rtol=0, atol=1e-9)
 
@@ -69,31 +60,8 @@ def test_a_users_module_follows_torch_optim(train):
     run = train("model._target_=own_models.Flat", "model.hidden=12", "trainer.precision=64-true")
     torch.manual_seed(0)
     plain = Flat(784, 12, 10).double()
-    expected = plain_training(plain, adamw(plain.parameters()), "bce", epochs=2, shape=(1, 28, 28))
+    expected = plain_training(plain, adamw(plain.parameters()), "cross_entropy", epochs=2, shape=(1, 28, 28))
     torch.testing.assert_close(checkpoint(run.folder)["state_dict"], dict(expected), rtol=0, atol=1e-9)
-
-
-@pytest.mark.parametrize("kind", [optimizers.AdamW, optimizers.FusedAdamW])
-def test_each_trial_has_its_own_adamw_settings(kind):
-    torch.manual_seed(0)
-    trials = [
-        settings.Optimizer("adamw", 0.1, 0.0, 0, (0.9, 0.99)),
-        settings.Optimizer("adamw", 0.3, 0.2, 0, (0.5, 0.9)),
-    ]
-    stacked = torch.randn(2, 3, 4, dtype=torch.float64)
-    alone = [w.clone() for w in stacked]
-    ours = kind([stacked], trials)
-    theirs = [
-        torch.optim.AdamW([w], t.lr, t.betas, weight_decay=t.weight_decay)
-        for w, t in zip(alone, trials, strict=True)
-    ]
-    for _ in range(20):
-        gradient = torch.randn_like(stacked)
-        for w, g, optimizer in zip(alone, gradient, theirs, strict=True):
-            w.grad = g.clone()
-            optimizer.step()
-        ours.step([gradient], torch.tensor(1.0))
-    torch.testing.assert_close(stacked, torch.stack(alone), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +95,8 @@ def test_a_run_leaves_curves_pictures_and_hyperparameters(train):
     content = events(run.folder).PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
     assert metadata.parse_session_start_info_plugin_data(content).hparams["optimizer.lr"].number_value == 0.03
     (extra,) = run.folder.glob("lightning_logs/*/metrics.csv")
-    assert float(table(extra)[-1]["test/accuracy"]) == run.results["test"]["accuracy"]
+    (tested,) = (float(row["test/accuracy"]) for row in table(extra) if row["test/accuracy"])
+    assert tested == pytest.approx(run.results["test"]["accuracy"])
     assert {"versions", "git_commit", "device", "seconds"} <= run.results.keys()
 
 
@@ -140,21 +109,30 @@ def test_a_run_leaves_curves_pictures_and_hyperparameters(train):
         ("trainer.check_val_every_n_epoch=2", [32, 64, 96], [64, 96]),
     ],
 )
-def test_trainer_options_count_minibatches(train, overrides, steps, validated):
-    run = train("model=logreg", "trainer.max_epochs=3", *overrides.split())
+@pytest.mark.parametrize("engine", ["stack", "plain"])
+def test_trainer_options_count_minibatches(train, engine, overrides, steps, validated):
+    run = train("model=logreg", f"engine={engine}", "trainer.max_epochs=3", *overrides.split())
     assert [int(row["step"]) for row in table(run.folder / "metrics.csv")] == steps
-    assert checkpoint(run.folder)["optimizer"]["steps"] == steps[-1]
+    assert checkpoint(run.folder)["optimizer"]["state"][0]["step"] == steps[-1]
     assert [step for step, _ in curve(run.folder, "val/loss")] == validated
 
 
-def test_early_stopping_waits_for_its_patience(train):
-    results = train("trainer.max_epochs=50", "early_stopping.patience=2", "schedule=constant").results
+@pytest.mark.parametrize("engine", ["stack", "plain"])
+def test_early_stopping_waits_for_its_patience(train, engine):
+    results = train(
+        f"engine={engine}",
+        "model.hidden=16",
+        "trainer.max_epochs=50",
+        "early_stopping.patience=2",
+        "schedule=constant",
+    ).results
     assert results["status"] == "finished"
     assert results["epochs"] == results["best_epoch"] + 2 < 50
 
 
-def test_divergence_and_chance_are_reported(train):
-    diverged = train("optimizer.lr=1e6").results
+@pytest.mark.parametrize("engine", ["stack", "plain"])
+def test_divergence_and_chance_are_reported(train, engine):
+    diverged = train("optimizer.lr=1e6", f"engine={engine}").results
     assert (diverged["status"], diverged["epochs"], "test" in diverged) == ("diverged", 1, False)
     assert "stuck at chance" in train("optimizer.lr=1e-12").results["problem"]
 
@@ -162,8 +140,8 @@ def test_divergence_and_chance_are_reported(train):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("model._target_=own_models.Missing", "cannot be imported"),
-        ("model._target_=os.getcwd", "not a subclass of Module"),
+        ("model._target_=own_models.Missing", "Error locating target"),
+        ("model._target_=collections.Counter", "not a subclass of Module"),
         ("model._target_=own_models.TooFewOutputs", r"returned \[2, 3\]"),
         ("model._target_=own_models.Convolutional model.hidden=64", "hidden"),
     ],
@@ -174,31 +152,33 @@ def test_a_wrong_module_is_named_before_anything_is_written(train, tmp_path, ove
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("overrides", ["trainer.gradient_clip_val=1", "optimizer=sgd"])
-def test_a_block_never_waits_for_the_device(train, overrides):
-    """A tensor on the meta device has no values, so any attempt to read one raises."""
-    stored = Trial.open(train(overrides, "trainer.max_steps=9").folder).settings
-    module = StackModule([stored, stored], mnist.load_sample(), torch.device("meta"))
-    module.configure_optimizers()
-    module.start_epoch(0)
-    module.training_step(0)
-    assert [(block.step, block.sums.shape) for block in module.blocks] == [(9, (2, 2))]
-
-
 @pytest.mark.parametrize(
-    ("same_bits", "costs", "expected"), [(True, (3, 1), 2), (True, (1, 5), 1), (False, (3, 1), 1)]
+    "module", ["Sigmoids", "Sigmoids model.activation=relu", "Convolutional +model.channels=16"]
 )
-def test_the_pacer_prefers_the_faster_count_if_it_gives_the_same_bits(
-    monkeypatch, same_bits, costs, expected
-):
-    clock, used = [0.0], []
-    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    pacer = Pacer(1, 2, lambda: [torch.tensor(1 if same_bits else torch.get_num_threads())])
-    for _ in range(100):
-        with pacer.block(steps=1):
-            used.append(torch.get_num_threads())
-            clock[0] += costs[used[-1] - 1]
-    torch.set_num_threads(before)
-    assert used.count(expected) >= (95 if same_bits else 100)
+def test_ordinary_modules_learn_by_default(train, module):
+    results = train(*f"model._target_=own_models.{module}".split(), "trainer.max_epochs=10").results
+    assert results["val"]["accuracy"] >= 0.94
+
+
+def test_batch_norm_survives_a_last_batch_of_one(train):
+    assert (
+        train("model._target_=own_models.Normalised", "data.batch_size=1333").results["status"] == "finished"
+    )
+
+
+@pytest.mark.parametrize("engine", ["stack", "plain"])
+def test_the_monitor_picks_the_best_epoch(train, engine):
+    words = (
+        "trainer.max_epochs=14",
+        "schedule=constant",
+        "model.activation=relu",
+        "model.hidden=32",
+        f"engine={engine}",
+    )
+    run = train(*words, "monitor=val/loss")
+    rows = table(run.folder / "metrics.csv")
+    least_loss, most_right = (
+        min(rows, key=lambda r: float(r["val/loss"])),
+        max(rows, key=lambda r: float(r["val/accuracy"])),
+    )
+    assert run.results["best_epoch"] == int(least_loss["epoch"]) != int(most_right["epoch"])

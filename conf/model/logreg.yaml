@@ -1,4 +1,1 @@
-# @package _global_
-model:
-  name: logreg
-loss: cross_entropy
+name: logreg

@@ -1,2 +1,3 @@
 name: cosine
 warmup: 0.05  # share of all steps
+_target_: null  # any torch scheduler, as module.Class

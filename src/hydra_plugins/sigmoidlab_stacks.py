@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn
 from hydra.plugins.launcher import Launcher
@@ -15,15 +16,17 @@ class StackLauncher(Launcher):
     """Trains the jobs that it is given as stacks, where Hydra's own would call the task once for each."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        from sigmoidlab.launch import Launch
+        from sigmoidlab.api import Task
+        from sigmoidlab.config.launcher import Launch
 
-        self.session = Launch(config, hydra_context, task_function)
+        assert isinstance(task_function, Task), "This launcher serves sigmoidlab's own program."
+        self.task, self.session = (
+            task_function,
+            Launch(config, hydra_context, task_function, task_function.watcher),
+        )
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        from sigmoidlab.cli.terminal import Terminal
-
-        with Terminal() as terminal:
-            return self.session.grid(job_overrides, initial_job_idx, terminal)
+        return self.session.grid(job_overrides, initial_job_idx)
 
 
 class StackSweeper(Sweeper):
@@ -39,14 +42,20 @@ class StackSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> Any:
-        from sigmoidlab.cli.train import sweep
-        from sigmoidlab.launch import expand, parse_sweep
+        from sigmoidlab.config.launcher import expand, parse_sweep
 
         assert self.config and self.hydra_context and self.launcher
         if isinstance(self.launcher, StackLauncher):
-            return [sweep(self.launcher.session)]
+            return [self.launcher.task.sweep(self.launcher.session)]
         grid = expand(parse_sweep(self.config, self.hydra_context.config_loader))
         returns = self.launcher.launch(grid, initial_job_idx=0)
         for job in returns:
             _ = job.return_value  # raises if the job failed
         return [returns]
+
+
+_STORE = ConfigStore.instance()
+_STORE.store("stacks", {"_target_": f"{__name__}.StackLauncher"}, "hydra/launcher", provider="sigmoidlab")
+_STORE.store(
+    "stacks", {"_target_": f"{__name__}.StackSweeper", "params": None}, "hydra/sweeper", provider="sigmoidlab"
+)

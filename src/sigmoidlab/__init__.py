@@ -7,16 +7,48 @@ from sigmoidlab.errors import UserError
 
 if TYPE_CHECKING:
     from sigmoidlab.api import train
+    from sigmoidlab.data.datamodule import DataModule
     from sigmoidlab.inference.model import load
+    from sigmoidlab.models.autoencoder import Autoencoder
+    from sigmoidlab.models.logistic import LogisticRegression
+    from sigmoidlab.models.lstm import RowLSTM
+    from sigmoidlab.models.mlp import MLP
+    from sigmoidlab.training.classifier import Classifier
     from sigmoidlab.unsupervised.ica import ICA
     from sigmoidlab.unsupervised.lle import LLE
 
-__all__ = ["ICA", "LLE", "UserError", "load", "train"]
-
-_MODULES = {"ICA": "unsupervised.ica", "LLE": "unsupervised.lle", "load": "inference.model", "train": "api"}
+_MODULES = {
+    "MLP": "models.mlp",
+    "LogisticRegression": "models.logistic",
+    "Autoencoder": "models.autoencoder",
+    "RowLSTM": "models.lstm",
+    "Classifier": "training.classifier",
+    "DataModule": "data.datamodule",
+    "train": "api",
+    "load": "inference.model",
+    "ICA": "unsupervised.ica",
+    "LLE": "unsupervised.lle",
+}
+__all__ = [
+    "ICA",
+    "LLE",
+    "MLP",
+    "Autoencoder",
+    "Classifier",
+    "DataModule",
+    "LogisticRegression",
+    "RowLSTM",
+    "UserError",
+    "load",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'sigmoidlab' has no attribute {name!r}")
     return getattr(import_module(f"sigmoidlab.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,37 +1,28 @@
-"""`sigmoidlab.train`, and the part of it that the command line shares."""
+"""`sigmoidlab.train`, and the task that it and the command line give to Hydra."""
 
+import logging
+import os
 import shlex
-from collections.abc import Sequence
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hydra import initialize_config_dir
-from hydra._internal.callbacks import Callbacks
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import HydraContext, RunMode
+from hydra.core.utils import JobReturn
 from omegaconf import DictConfig
 
-from sigmoidlab.config import CONF, current_job, hydra_errors, plain, quoted, without_hydra
+from sigmoidlab.config.jobs import current_job, plain
+from sigmoidlab.config.keys import flatten, key_of
+from sigmoidlab.config.launcher import Launch, admit
+from sigmoidlab.config.program import Train, run_hydra, train_py
+from sigmoidlab.config.settings import parse
 from sigmoidlab.errors import UserError
-from sigmoidlab.launch import Launch, make_driver
-from sigmoidlab.runs.files import locked
-from sigmoidlab.runs.folder import Job, Run, Trial, check_unused
+from sigmoidlab.runs.folder import PLACEMENT, Run, Trial, check_unused
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.runs.trust import check_targets, remember_targets
-from sigmoidlab.settings import Config, changed, flatten, parse
-from sigmoidlab.watcher import Watcher
-
-# Settings that say where to train rather than what, and so may change on resume.
-PLACEMENT = (
-    "data.root",
-    "data.mirrors",
-    "data.path",
-    "trainer.accelerator",
-    "trainer.devices",
-    "trainer.threads",
-    "trainer.cuda_graph",
-    "trainer.enable_progress_bar",
-)
+from sigmoidlab.runs.trust import check_targets
+from sigmoidlab.training.watcher import Watcher
 
 
 def train(overrides: Sequence[str] | str = ()) -> Run | Sweep:
@@ -39,83 +30,111 @@ def train(overrides: Sequence[str] | str = ()) -> Run | Sweep:
 
     A run has `.folder` and `.results`. A sweep, asked for by `-m` or `search=`, has `.runs` and `.winner`.
     """
-    given = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
-    words = [quoted(word) for word in given if word not in ("-m", "--multirun")]
-    with hydra_errors(), initialize_config_dir(str(CONF), job_name="train", version_base="1.3"):
-        loader = GlobalHydra.instance().config_loader()
-        is_sweep = len(words) < len(given) or any(word.startswith("search=") for word in words)
-        config = loader.load_configuration("train", words, RunMode.MULTIRUN if is_sweep else RunMode.RUN)
-        if is_sweep:
-            return sweep_composed(Launch(config, HydraContext(loader, Callbacks(config))), Watcher())
-        config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
-        HydraConfig.instance().set_config(config)
-        return run_composed(without_hydra(config), Watcher())
+    task = Task(Watcher(), train_py())
+    with _leaving_the_process_as_it_was():
+        run_hydra(task, _words(overrides) if isinstance(overrides, str) else overrides)
+    assert task.trained
+    return task.trained
 
 
-def run_composed(config: DictConfig, watcher: Watcher) -> Run | Sweep:
-    job = current_job(config)
-    if config.get("resume"):
-        return _resume(config, job.overrides, watcher)
-    if config.cluster.name == "slurm":
-        raise UserError("cluster=slurm sends sweeps. Add -m, which also works for a single trial.")
-    trial = Trial(Run(Path(HydraConfig.get().runtime.output_dir)), parse(job.config))
-    check_unused(trial.run.folder)
-    remember_targets(trial.settings)
-    return _train_run(trial, job, watcher)
+class Task:
+    """Hydra calls it for a run. For a sweep, the plugin in hydra_plugins/ calls `sweep`."""
 
+    def __init__(self, watcher: Watcher, train: Train) -> None:
+        self.watcher, self.train = watcher, train
+        self.trained: Run | Sweep | None = None
 
-def sweep_composed(launch: Launch, watcher: Watcher) -> Run | Sweep:
-    if launch.config.get("resume"):
-        return _resume(
-            without_hydra(launch.config), plain(launch.config.hydra.overrides.task, False), watcher
-        )
-    return launch.run(watcher)
+    def __call__(self, config: DictConfig) -> float | None:
+        hydra = HydraConfig.get()
+        if config.get("resume"):
+            self._end(self._resume(config, plain(hydra.overrides.task, resolve=False)))
+            return None
+        run = Run(Path(hydra.runtime.output_dir))
+        try:
+            if "cluster" in config and config.cluster.name == "slurm":
+                raise UserError("cluster=slurm sends sweeps. Add -m, which also works for a single trial.")
+            job = current_job(config)
+            trial = Trial(run, parse(job.config), job)
+            check_unused(run.folder)
+            admit(job)
+            self._train(trial)
+        finally:
+            if not run.folder.samefile(hydra.runtime.cwd):
+                with suppress(OSError):  # Hydra has made the folder, even for a mistake
+                    run.folder.rmdir()
+        self._end(run)
+        return run.objective
 
+    def sweep(self, launch: Launch) -> list[JobReturn]:
+        if launch.config.get("resume"):
+            self._end(self._resume(launch.config, plain(launch.config.hydra.overrides.task, resolve=False)))
+        else:
+            self._end(launch.run())
+        return launch.returns
 
-def _train_run(trial: Trial, job: Job | None, watcher: Watcher) -> Run:
-    watcher.before_imports([trial.settings])
-    from sigmoidlab.training.single import train_run
+    def _train(self, trial: Trial) -> None:
+        self.watcher.before_imports()
+        self.train(trial, self.watcher)
 
-    train_run(trial, job, watcher)
-    return trial.run
+    def _end(self, trained: Run | Sweep) -> None:
+        self.trained = trained
+        self.watcher.ended(trained)
 
-
-def _resume(config: DictConfig, overrides: list[str], watcher: Watcher) -> Run | Sweep:
-    keys = {override.split("=")[0].lstrip("+~") for override in overrides}
-    for key in keys - {"resume", *PLACEMENT}:
-        if key.split(".")[0] != "cluster":
+    def _resume(self, config: DictConfig, overrides: list[str]) -> Run | Sweep:
+        keys = set(map(key_of, overrides)) - {"resume"}
+        of_cluster = {key for key in keys if key.split(".")[0] == "cluster"}
+        for key in keys - of_cluster - set(PLACEMENT):
             raise UserError(
                 f"{key} cannot be given with resume=, which continues with the stored settings. "
-                "Remove it, or start a new run."
+                "Remove it, or start a new run from this one with init=."
             )
-    given = {key: value for key, value in flatten(plain(config)) if key in keys - {"resume"}}
-    placement = {key: value for key, value in given.items() if key in PLACEMENT}
-    folder = Path(str(config.resume)).expanduser()
-    folder = folder.parent if folder.is_file() else folder  # people paste a checkpoint's path too
+        values = dict(flatten({group: plain(config[group]) for group in ("data", "trainer", "cluster")}))
+        placement = {key: values[key] for key in keys - of_cluster}
+        folder = Path(str(config.resume)).expanduser()
+        folder = folder.parent if folder.is_file() else folder  # people paste a checkpoint's path too
 
-    sweep = Sweep(folder)
-    if not sweep.index_file.exists():
-        if any(key.startswith("cluster") for key in keys):
+        if (sweep := Sweep(folder)).index_file.exists():
+            named = ("cluster.name" if key == "cluster" else key for key in of_cluster)
+            cluster = {key.removeprefix("cluster."): values[key] for key in named}
+            Launch.resume(sweep, cluster, placement, self.watcher)
+            return sweep
+        if of_cluster:
             raise UserError(f"cluster settings are for sweeps, and {folder} is not one. Remove them.")
         trial = Trial.open(folder, placement)
-        if trial.run.has_ended:
-            return trial.run
-        check_targets(trial.settings)
-        return _train_run(trial, None, watcher)
+        if not trial.run.has_ended:
+            check_targets(trial.settings.config)
+            self._train(trial)
+        return trial.run
 
-    index = sweep.index
-    changes = {key.removeprefix("cluster."): value for key, value in given.items() if key not in PLACEMENT}
-    cluster: Config = (
-        index["cluster"] | changes | ({"name": config.cluster.name} if "cluster" in keys else {})
-    )
-    configs = [run.read_config() for run in sweep.runs if run.is_readable]
-    configs += [index["search"]["job"]["config"]] if index.get("search") else []
-    planned = [parse(changed(stored, placement)) for stored in configs]
-    for settings in planned:
-        check_targets(settings)
-    with locked(folder):
-        driver = make_driver(sweep, cluster, placement, planned, watcher)
-        sweep.update(cluster=cluster)
-        driver.train()
-        driver.conclude()
-    return sweep
+
+def _words(line: str) -> list[str]:
+    """As a shell would split it, but a backslash is part of a Windows path."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise UserError(f"{error} in {line!r}. Close it, or give the overrides as a list.") from None
+
+
+@contextmanager
+def _leaving_the_process_as_it_was() -> Iterator[None]:
+    """The libraries set variables, warning filters and log handlers as they load and run."""
+    environment, root = dict(os.environ), logging.getLogger()
+    level, handlers = root.level, list(root.handlers)
+    was_deterministic = "torch" in sys.modules and sys.modules["torch"].are_deterministic_algorithms_enabled()
+    try:
+        with warnings.catch_warnings():
+            yield
+    finally:
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+        root.setLevel(level)
+        root.handlers[:] = handlers
+        if (
+            not was_deterministic
+            and (torch := sys.modules.get("torch"))
+            and torch.are_deterministic_algorithms_enabled()
+        ):
+            torch.use_deterministic_algorithms(False)

@@ -28,9 +28,9 @@ def main(arguments: list[str]) -> None:
     if by_network and given.overrides:
         raise UserError(f"A run maps the data that it was trained on. Remove {given.overrides[0]}.")
     with importing():
-        from sigmoidlab.config import data_settings
+        from sigmoidlab.config.program import data_settings
         from sigmoidlab.data.sources import load_dataset
-        from sigmoidlab.unsupervised.embedding import (
+        from sigmoidlab.unsupervised.maps import (
             OUTPUTS,
             Embedding,
             by_method,
@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
         model = load(given.method)
         dataset = model.dataset()
         rows = some_rows(dataset, given.samples)
-        layer = "code" if model.settings.reconstructs else "last hidden layer"
+        layer = "code" if model.rebuilds else "last hidden layer"
         embedding = Embedding(
             f"{dataset.name} by the network's {layer}", rows, model.code(dataset.samples[rows])
         )

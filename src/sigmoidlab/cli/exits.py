@@ -12,16 +12,7 @@ from typing import Any
 
 from sigmoidlab.errors import Stopped, UserError
 
-# Taking torch apart costs as long as an epoch. It is skipped where all open files are ours, and closed.
-skip_teardown = False
 received: int | None = None  # the signal that is stopping the program
-
-
-def exit_successfully() -> None:
-    if skip_teardown:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)
 
 
 @contextmanager

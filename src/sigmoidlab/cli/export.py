@@ -23,9 +23,7 @@ def main(arguments: list[str]) -> None:
 
     model = load(given.run)
     units = "the table's own values" if model.data["form"] == "table" else "pixels from 0 to 1"
-    result = (
-        "them rebuilt, as scaled for training" if model.settings.reconstructs else "each class's probability"
-    )
+    result = "them rebuilt, as scaled for training" if model.rebuilds else "each class's probability"
     if suffix == ".onnx":
         export_onnx(model, given.output)
     else:

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from sigmoidlab.cli.exits import exit_successfully, short_errors, stop_on_signals
+from sigmoidlab.cli.exits import short_errors, stop_on_signals
 
 COMMANDS = {
     "train": "train a network, or a sweep of them",
@@ -19,8 +19,8 @@ COMMANDS = {
 }
 
 
-def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def main(*first_words: str) -> None:
+    arguments = [*first_words, *sys.argv[1:]]
     listing = "\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items())
     parser = argparse.ArgumentParser(
         "sigmoidlab", epilog=f"commands:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
@@ -33,4 +33,3 @@ def main(arguments: list[str] | None = None) -> None:
     stop_on_signals()
     with short_errors():
         import_module(f"sigmoidlab.cli.{command}").main(arguments[1:])
-        exit_successfully()

@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> None:
     given = parser.parse_args(arguments)
     check_outputs(given.overwrite, given.output, given.show, inputs=given.inputs)
     with importing():
-        from sigmoidlab.data.pictures import skipped_note
+        from sigmoidlab.data.readers.pictures import skipped_note
         from sigmoidlab.inference.inputs import gather
         from sigmoidlab.inference.model import load
         from sigmoidlab.inference.sheet import write_sheet

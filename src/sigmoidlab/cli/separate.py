@@ -26,8 +26,8 @@ def main(arguments: list[str]) -> None:
     add_overwrite(parser)
     given = parser.parse_args(arguments)
     with importing():
-        from sigmoidlab.data.signals import read_recording
-        from sigmoidlab.unsupervised.separation import OUTPUTS, separate, write_separation
+        from sigmoidlab.unsupervised.components import OUTPUTS, separate, write_separation
+        from sigmoidlab.unsupervised.signals import read_recording
 
     earlier = check_output_folder(given.overwrite, given.output, OUTPUTS, given.inputs)
     recording = read_recording(given.inputs, given.columns.split(",") if given.columns else (), given.decimal)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sigmoidlab.cli.display import command_line, print_scores, print_table, resume_command, short
 from sigmoidlab.runs.folder import SETTLED, Results, Run
-from sigmoidlab.runs.scores import goal
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.sweep.leaderboard import rank, readable, retraining_overrides, show_mean
 
@@ -41,7 +40,7 @@ def _summarise_sweep(sweep: Sweep) -> None:
     print(f"Leaderboard:  {short(sweep.leaderboard_file)}{more}")
     _print_facts(trials.get(winner, {}), index["seconds"]["fit"], sweep.folder)
     if winner:
-        metric = goal(trials[winner]["val"])
+        metric = rows[0].monitor
         test = f", test {metric} {show_mean(rows[0], metric, 'test')}" if "test" in trials[winner] else ""
         print(f"Winner:       trial {rows[0].name}{test}. Retrain it with:")
         print(f"  {command_line(retraining_overrides(sweep, winner))}", flush=True)

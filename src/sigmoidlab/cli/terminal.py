@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Self
 
@@ -9,9 +10,12 @@ from tqdm import tqdm
 
 from sigmoidlab.cli import exits
 from sigmoidlab.cli.display import print_table, resume_command, short
-from sigmoidlab.cli.startup import import_training
-from sigmoidlab.settings import Settings, Target
-from sigmoidlab.watcher import Start, Watcher
+from sigmoidlab.cli.startup import importing
+from sigmoidlab.cli.summary import summarise
+from sigmoidlab.config.settings import Settings
+from sigmoidlab.runs.folder import Run
+from sigmoidlab.runs.sweep_folder import Sweep
+from sigmoidlab.training.watcher import Start, Watcher
 
 tqdm.monitor_interval = 0  # its monitor is a thread, and the bar is updated often enough without one
 
@@ -22,10 +26,11 @@ class Terminal(Watcher):
         self.bar: tqdm | None = None
         self.best = 0.0
 
-    def before_imports(self, settings: list[Settings]) -> None:
-        import_training(with_users_code=any(isinstance(s.model, Target) or s.logger for s in settings))
+    def before_imports(self) -> None:
+        with importing():
+            import_module("sigmoidlab.training.fit")
 
-    def data_loaded(self, notes: Sequence[str]) -> None:
+    def noted(self, notes: Sequence[str]) -> None:
         for note in notes:
             print(note)
 
@@ -34,6 +39,7 @@ class Terminal(Watcher):
         train, val, test = start.parts
         name = start.settings.data.name
         print(f"{name}: {train:,} to train, {val:,} to validate, {test:,} to test, on {start.device}")
+        print(f"{_engine(start.settings)}, with {start.threads} CPU thread{'s' * (start.threads > 1)}")
         rows = [*start.layers, ("total", sum(count for _, count in start.layers))]
         print_table(["layer", "parameters"], [(layer, f"{count:,}") for layer, count in rows])
         self._open_bar(start.epochs_done, start.epochs, start.settings)
@@ -45,31 +51,48 @@ class Terminal(Watcher):
         print(f"Sweep of {trials:,} trials in {short(folder)}")
         self._open_bar(epochs_done, epochs, settings)
 
-    def advanced(self, epochs: float, accuracies: list[float]) -> None:
+    def advanced(self, epochs: float, accuracies: Sequence[float] = ()) -> None:
         if self.bar is not None:
             if accuracies:
                 self.best = max(self.best, *accuracies)
                 self.bar.set_postfix_str(f"best val/accuracy {self.best:.2%}", refresh=False)
-            self.bar.update(min(epochs + 1e-9, self.bar.total - self.bar.n))  # a sum of shares falls short
+            left = self.bar.total - self.bar.n if self.bar.total else 1
+            self.bar.update(min(epochs + 1e-9, left))  # a sum of shares falls short
+
+    def ended(self, trained: Run | Sweep) -> None:
+        self._close_bar()
+        self.folder = None
+        summarise(trained)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self.bar is not None:
-            self.bar.close()
+        self._close_bar()
         if (exits.received or isinstance(error, OSError)) and self.folder:
             print(f"Stopped. Continue with:\n  {resume_command(self.folder)}", file=sys.stderr)
         elif exits.received:
             print("Stopped before training began.", file=sys.stderr)
 
+    def _close_bar(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+        self.bar, self.best = None, 0.0
+
     def _open_bar(self, done: int, total: int, settings: Settings) -> None:
+        self._close_bar()
         sys.stdout.flush()
         if settings.trainer.enable_progress_bar:
             self.bar = tqdm(
                 initial=done,
-                total=total,
-                bar_format="{l_bar}{bar:24}| {n:.1f}/{total} epochs [{elapsed}<{remaining}{postfix}]",
+                total=total if total > 0 else None,
+                bar_format="{l_bar}{bar:24}| {n:.1f}/{total_fmt} epochs [{elapsed}<{remaining}{postfix}]",
                 mininterval=0.1 if sys.stderr.isatty() else 10,
                 miniters=0,
             )
+
+
+def _engine(settings: Settings) -> str:
+    if settings.on_stack:
+        return "Engine: stack, which does all that this run asks"
+    return f"Engine: plain, because of {', '.join(settings.beyond_the_stack) or 'engine=plain'}"

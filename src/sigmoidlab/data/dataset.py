@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigmoidlab.data.scaling import Scaling, centring, standardising
 from sigmoidlab.errors import UserError
 
 DIGIT_BOX = 20  # MNIST's digits were fitted into a square of this side,
 DIGIT_SHAPE = (1, 28, 28)  # and centred by mass in a picture of this shape
-_INK_OF_A_DIGIT = 100  # the sum of its pixels from 0 to 1, for which the default rate was chosen
+SCORED_AT_ONCE = 1024  # samples in a batch, outside training
+
+Description = dict[str, Any]  # what a run stores of its data
 
 
 class Split(NamedTuple):
@@ -20,13 +23,6 @@ class Split(NamedTuple):
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
-
-
-class Scaling(NamedTuple):
-    """The inputs are (value - offset) * scale, for each feature."""
-
-    offset: np.ndarray
-    scale: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +43,10 @@ class Dataset:
     val_end: int
     columns: dict[str, Any] = field(default_factory=dict)  # of a table: `features`, `label`, `label_at`
     notes: tuple[str, ...] = ()  # what the reader decided or left out, for the user to see
+    known_form: str | None = None  # where it was prepared for a trained network
+    _fitted: dict[Any, Any] = field(
+        default_factory=dict, init=False, repr=False
+    )  # shared by a sweep's trials
 
     @property
     def is_pictures(self) -> bool:
@@ -54,6 +54,11 @@ class Dataset:
 
     def split(self, fold: int | None = None, folds: int = 1) -> Split:
         """With a `fold`, validation is that share of everything outside the test part."""
+        if (fold, folds) not in self._fitted:
+            self._fitted[fold, folds] = self._split(fold, folds)
+        return self._fitted[fold, folds]
+
+    def _split(self, fold: int | None, folds: int) -> Split:
         start, end = self.test_end, self.val_end
         if fold is not None:
             pool = len(self.labels) - self.test_end
@@ -68,17 +73,12 @@ class Dataset:
             )
         return split
 
-    def scaling(self, split: Split) -> Scaling:
-        """Fitted on the training part: mean 0, and for a table's columns spread 1."""
-        if self.is_pictures:
-            # One scale for all pixels, which gives a picture of any size as much ink as a digit has.
-            some = self.samples[split.train[:: max(1, len(split.train) // 1000)]]
-            mean = some.mean(0)
-            ink = np.abs(some - mean).sum(1).mean()
-            return Scaling(mean, np.full_like(mean, min(_INK_OF_A_DIGIT / max(ink, 1), 4 / 255)))
-        train = self.samples[split.train]
-        varies = train.max(0) > train.min(0)  # a constant's spread may be a rounding error above 0
-        return Scaling(train.mean(0), 1 / np.where(varies, train.std(0), np.inf))
+    def scaling(self, fold: int | None = None, folds: int = 1) -> Scaling:
+        """Fitted on the training part."""
+        if (key := ("scaling", fold, folds)) not in self._fitted:
+            fit = centring if self.is_pictures else standardising
+            self._fitted[key] = fit(self.samples, self.split(fold, folds).train)
+        return self._fitted[key]
 
     @cached_property
     def checksum(self) -> str:
@@ -90,12 +90,14 @@ class Dataset:
     @cached_property
     def form(self) -> str:
         """`table`, `picture`, or `digit` where the pictures look prepared as MNIST's were."""
+        if self.known_form:
+            return self.known_form
         if self.shape != DIGIT_SHAPE:
             return "picture" if self.is_pictures else "table"
         some = self.samples[:: max(1, len(self.samples) // 100)].reshape(-1, *DIGIT_SHAPE[1:])
         return "digit" if np.mean([has_digit_form(pixels) for pixels in some]) > 0.9 else "picture"
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         return {
             "name": self.name,
             "checksum": self.checksum,
@@ -106,8 +108,7 @@ class Dataset:
         }
 
 
-def check_same_data(stored: dict[str, Any], loaded: dict[str, Any]) -> None:
-    """Both are what `Dataset.describe` gives."""
+def check_same_data(stored: Description, loaded: Description) -> None:
     if (stored["checksum"], stored["classes"]) != (loaded["checksum"], loaded["classes"]):
         raise UserError("The data has changed since this run began. Restore it, or start a new run.")
 

@@ -1,14 +1,31 @@
 """The continental 1. MNIST's American writers seldom drew its upstroke, so a network reads one as a 7."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from sigmoidlab.data.dataset import DIGIT_SHAPE
+from sigmoidlab.data.dataset import DIGIT_SHAPE, Dataset
 
 _ANGLES = (20, 65)  # degrees from the stem
 _LENGTHS = (0.35, 1.25)  # as a share of the stem
 
 
-def with_upstrokes(ones: np.ndarray) -> np.ndarray:
+@lru_cache(maxsize=1)
+def with_variants(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The samples and labels followed by a continental copy of each 1, and the row of each row's copy."""
+    samples, labels, variants = dataset.samples, dataset.labels, np.arange(len(dataset.labels))
+    if dataset.form != "digit" or "1" not in dataset.classes:
+        return samples, labels, variants
+    ones = np.flatnonzero(labels == dataset.classes.index("1"))
+    variants[ones] = len(labels) + np.arange(len(ones))
+    return (
+        np.concatenate([samples, _with_upstrokes(samples[ones])]),
+        np.append(labels, labels[ones]),
+        variants,
+    )
+
+
+def _with_upstrokes(ones: np.ndarray) -> np.ndarray:
     """Copies of the pictures `ones` [samples, pixels], each with a stroke down and left from its top."""
     side, count = DIGIT_SHAPE[2], len(ones)
     margin = side // 2

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from sigmoidlab.data.folder import list_pictures
-from sigmoidlab.data.idx import is_idx, read_idx
+from sigmoidlab.data.dataset import SCORED_AT_ONCE
 from sigmoidlab.data.labels import label_key
-from sigmoidlab.data.pictures import skipped_note
+from sigmoidlab.data.readers.folder import list_pictures
+from sigmoidlab.data.readers.idx import is_idx, read_idx
+from sigmoidlab.data.readers.pictures import skipped_note
 from sigmoidlab.data.splits import TEST
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs
 from sigmoidlab.inference.model import TrainedModel
 from sigmoidlab.runs.scores import Scores
-from sigmoidlab.training.metrics import score, score_reconstruction
+from sigmoidlab.training.metrics import Scorer
 
 
 class Labelled(NamedTuple):
@@ -26,14 +27,10 @@ class Labelled(NamedTuple):
 
 
 def evaluate(model: TrainedModel, labelled: Labelled) -> Scores:
-    if model.settings.reconstructs:
-        inputs = map(model.scaled, np.array_split(labelled.values, -(-len(labelled.values) // 1024)))
-        (scores,) = score_reconstruction(((model.network(x), x) for x in inputs), model.loss)
-    else:
-        scores = score(
-            model.logits(labelled.values), torch.from_numpy(labelled.labels), model.loss, model.classes
-        )
-    if scores is None:
+    labels = torch.from_numpy(labelled.labels).split(SCORED_AT_ONCE)
+    batches = zip(model.batches(labelled.values), labels, strict=True)
+    scores = Scorer(model.task, model.loss).score(model.network, batches, model.classes)
+    if scores["loss"] is None:
         raise UserError("The network's outputs on this data are not finite. Check the data's units.")
     return scores
 
@@ -57,7 +54,7 @@ def from_path(
         rows = np.flatnonzero(found.sides == TEST) if TEST in found.sides else np.arange(len(found.sides))
         inputs.add(found.values[rows])
         names = [found.labels[row] for row in rows.tolist()]
-    elif model.settings.reconstructs:  # it needs no labels
+    elif model.rebuilds:  # it needs no labels
         inputs.add(path)
         names = inputs.names
     elif path.is_dir():
@@ -66,8 +63,8 @@ def from_path(
         _indices(model, [picture.label for picture in pictures])  # before the slow part
         names = [picture.label for picture in pictures if inputs.add_picture_file(picture.path)]
     else:
-        from sigmoidlab.data.columns import model_inputs  # only tables pay for importing pandas
-        from sigmoidlab.data.table import Table
+        from sigmoidlab.data.readers.columns import model_inputs  # only tables pay for importing pandas
+        from sigmoidlab.data.readers.table import Table
 
         found = model_inputs(Table(path, decimal=decimal), model.data, labelled=True, label=label)
         names = list(found.labels)
@@ -76,7 +73,7 @@ def from_path(
 
 
 def _indices(model: TrainedModel, names: Sequence[str]) -> np.ndarray:
-    if model.settings.reconstructs:  # it has no use for them
+    if model.rebuilds:  # it has no use for them
         return np.zeros(len(names), np.int64)
     by_key = {label_key(name): k for k, name in enumerate(model.classes)}
     index = {name: by_key.get(label_key(name)) for name in dict.fromkeys(names)}

@@ -4,26 +4,24 @@ import io
 import json
 import logging
 import warnings
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from sigmoidlab.data.scaling import PIXELS, Scaling
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.model import TrainedModel
-from sigmoidlab.nets.dense import Dense
-from sigmoidlab.nets.losses import LINEAR_MSE
-from sigmoidlab.nets.wrapped import Wrapped
+from sigmoidlab.models.activations import ACTIVATIONS
+from sigmoidlab.models.dense import DenseNetwork, dense_layers
 from sigmoidlab.runs.files import write_atomically
-from sigmoidlab.settings import Model
-
-_MODULES = {"sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU, "identity": nn.Identity}
 
 
 def export_weights(model: TrainedModel, path: Path) -> str:
     """Gives the Python code that loads them."""
-    if not isinstance(model.network, Dense):
+    if not isinstance(model.network, DenseNetwork):
         raise UserError(
             "Only dense networks become an nn.Sequential. Export to .onnx, or use best.ckpt's state_dict."
         )
@@ -31,8 +29,8 @@ def export_weights(model: TrainedModel, path: Path) -> str:
     if scaling := _scaling(model):  # W (x - offset) scale + b is itself a dense layer
         first = plain[0]
         assert isinstance(first, nn.Linear)
-        weight = first.weight.data.double() * scaling["scale"]
-        first.bias.data -= weight @ scaling["offset"]
+        weight = first.weight.data.double() * scaling.scale
+        first.bias.data -= weight @ scaling.offset
         first.weight.data.copy_(weight)
     torch.save(dict(plain.state_dict()), buffer := io.BytesIO())
     write_atomically(path, buffer.getbuffer())
@@ -48,13 +46,13 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise UserError("ONNX export needs two more packages. Run: pip install onnx onnxscript")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    if isinstance(model.network, Wrapped):
-        body = nn.Sequential(
-            nn.Unflatten(1, model.network.shape), model.network.module, _output_function(model)
-        )
-    else:
+    if isinstance(model.network, DenseNetwork):
         body = _sequential(model)
-    whole = nn.Sequential(_Scaling(**scaling), body) if (scaling := _scaling(model)) else body
+    else:
+        body = nn.Sequential(
+            nn.Unflatten(1, model.data["shape"]), deepcopy(model.network), _output_function(model)
+        )
+    whole = nn.Sequential(_Scaled(scaling), body) if (scaling := _scaling(model)) else body
     example = torch.zeros(2, torch.Size(model.data["shape"]).numel())
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -76,35 +74,35 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
     write_atomically(path, program.model_proto.SerializeToString())
 
 
-def _scaling(model: TrainedModel) -> dict[str, Tensor] | None:
+def _scaling(model: TrainedModel) -> Scaling | None:
     """The stored one is for pixels from 0 to 255."""
-    if model.scaling is None or model.data["form"] == "table":
-        return model.scaling
-    return {"offset": model.scaling["offset"] / 255, "scale": model.scaling["scale"] * 255}
+    offset, scale = model.scaling.as_tensors()
+    white = 1 if model.data["form"] == "table" else 255
+    return None if model.scaling is PIXELS else Scaling(offset / white, scale * white)
 
 
-class _Scaling(nn.Module):
-    def __init__(self, offset: Tensor, scale: Tensor) -> None:
+class _Scaled(nn.Module):
+    def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        self.offset, self.scale = nn.Parameter(offset, False), nn.Parameter(scale, False)
+        self.offset, self.scale = (nn.Parameter(part, False) for part in scaling)
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.offset) * self.scale
+        return Scaling(self.offset, self.scale)(x)
 
 
 def _sequential(model: TrainedModel) -> nn.Sequential:
-    assert isinstance(model.network, Dense) and isinstance(model.settings.model, Model)
-    if model.settings.model.activation not in _MODULES:
+    network = model.network
+    assert isinstance(network, DenseNetwork)
+    if network.activation == "step":
         raise UserError("torch has no layer for the step activation. Use best.ckpt's state_dict.")
-    layers: list[nn.Module] = []
-    for w in model.network.weights:
-        layers += [nn.Linear(w.shape[2], w.shape[1]), _MODULES[model.settings.model.activation]()]
-    plain = nn.Sequential(*layers[:-1], _output_function(model))
-    plain.load_state_dict(model.network.weights_of(0))
+    plain = nn.Sequential(
+        *dense_layers(network.sizes, ACTIVATIONS[network.activation].layer), _output_function(model)
+    )
+    plain.load_state_dict(network.state_dict())
     return plain
 
 
 def _output_function(model: TrainedModel) -> nn.Module:
-    if model.loss is LINEAR_MSE:
-        return nn.Identity()
-    return nn.Sigmoid() if model.loss.has_sigmoid else nn.Softmax(1)
+    return {"sigmoid": nn.Sigmoid(), "softmax": nn.Softmax(1), "linear": nn.Identity()}[
+        model.loss.output_function
+    ]

@@ -13,12 +13,16 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
-from sigmoidlab.data.dataset import DIGIT_SHAPE, has_digit_form
-from sigmoidlab.data.folder import DECODED_AT_LEAST
-from sigmoidlab.data.pictures import UnreadableError, files_under, open_picture, plain_picture, resized
+from sigmoidlab.data.dataset import DIGIT_SHAPE, Description, has_digit_form
+from sigmoidlab.data.readers.folder import DECODED_AT_LEAST
+from sigmoidlab.data.readers.pictures import (
+    UnreadableError,
+    files_under,
+    open_picture,
+    plain_picture,
+    prepared,
+)
 from sigmoidlab.errors import UserError
-
-Description = dict[str, Any]
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".tab", ".gz"}
 
@@ -103,8 +107,8 @@ class Inputs:
         elif path.suffix.lower() in _TABLE_SUFFIXES or (
             self.data["form"] == "table" and not _is_named_as_picture(path)
         ):
-            from sigmoidlab.data.columns import model_inputs  # only tables pay for importing pandas
-            from sigmoidlab.data.table import Table
+            from sigmoidlab.data.readers.columns import model_inputs  # only tables pay for importing pandas
+            from sigmoidlab.data.readers.table import Table
 
             table = Table(path, decimal=self.decimal)
             rows = model_inputs(table, self.data, labelled=False).values
@@ -115,12 +119,7 @@ class Inputs:
     def _add_picture(self, picture: Image.Image, name: str) -> None:
         if self.data["form"] == "table":
             raise UserError(f"This network was trained on a table, and {name} is a picture. Give it a table.")
-        if self.data["form"] == "digit":
-            from sigmoidlab.data.digits import prepare_digit  # only digits pay for importing SciPy
-
-            pixels = prepare_digit(picture)
-        else:
-            pixels = resized(picture, self.data["shape"])
+        pixels = prepared(picture, self.data)
         self.parts.append(pixels.reshape(1, -1))
         self.names.append(name)
         self.blank.append(bool(pixels.min() == pixels.max()))

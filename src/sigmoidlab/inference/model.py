@@ -1,6 +1,7 @@
 """A trained network with everything that it needs to read new inputs, from the run's folder alone."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,19 +9,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from sigmoidlab.data.dataset import Dataset, check_same_data
+from sigmoidlab.config.settings import parse
+from sigmoidlab.data.dataset import SCORED_AT_ONCE, Dataset, check_same_data
+from sigmoidlab.data.scaling import Scaling
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs, gather
-from sigmoidlab.nets.build import build_network, choose_loss
-from sigmoidlab.nets.dense import Dense
+from sigmoidlab.models.dense import DenseNetwork
+from sigmoidlab.models.losses import LOSSES
 from sigmoidlab.runs.checkpoints import load_checkpoint
-from sigmoidlab.runs.folder import Run
+from sigmoidlab.runs.folder import Run, placed
 from sigmoidlab.runs.sweep_folder import Sweep, find_run
-from sigmoidlab.runs.trust import check_targets
-from sigmoidlab.settings import parse
+from sigmoidlab.training.build import build_network, hyperparameters
+from sigmoidlab.training.tasks import RECONSTRUCTION, task_of
 
 BLANK = "(blank)"
-_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,19 @@ class Prediction:
 class TrainedModel:
     def __init__(self, checkpoint: Path) -> None:
         stored = load_checkpoint(checkpoint)
-        self.settings, self.data, self.scaling = parse(stored["config"]), stored["data"], stored["scaling"]
-        check_targets(replace(self.settings, logger=None))
+        self.settings, self.data = parse(placed(stored["config"])), stored["data"]
+        self.scaling = Scaling.restored(stored["scaling"])
         self.classes: list[str] = self.data["classes"]
-        self.loss = choose_loss(self.settings, self.data["shape"])
         self.dtype = torch.float64 if self.settings.trainer.is_double else torch.float32
-        with torch.random.fork_rng([]):  # building a user's module seeds the global generator
-            shape, cpu = self.data["shape"], torch.device("cpu")
-            self.network = build_network(self.settings, shape, len(self.classes), [0], self.dtype, cpu).eval()
-        self.network.load_weights(0, stored["state_dict"])
+        arguments = hyperparameters(stored["config"], self.data)
+        with torch.random.fork_rng([]):  # first weights are drawn from the caller's generator
+            self.network = build_network(arguments["network"]).to(self.dtype).eval().requires_grad_(False)
+        self.network.load_state_dict(stored["state_dict"])
+        self.loss, self.task = LOSSES[arguments["loss"]], task_of(self.network)
+
+    @property
+    def rebuilds(self) -> bool:
+        return self.task is RECONSTRUCTION
 
     def predict(self, inputs: Any) -> list[Prediction]:
         """`inputs` is a path to a picture, folder or table, an image, an array, a DataFrame, or a list."""
@@ -56,21 +62,17 @@ class TrainedModel:
         """The data that it was trained on, if that is still in place."""
         from sigmoidlab.data.sources import load_dataset  # predict is spared these imports
 
-        # The run may come from another machine: its mirrors are not asked, and its folders not made.
-        data = self.settings.data
-        dataset = load_dataset(
-            replace(data, mirrors=None, root=data.root if Path(data.root or "").is_dir() else None)
-        )
+        dataset = load_dataset(self.settings.data, like=self.data if self.settings.init else None)
         check_same_data(self.data, dataset.describe())
         return dataset
 
     @torch.no_grad()
     def code(self, values: np.ndarray) -> np.ndarray:
         """[samples, units]: an autoencoder's code, or what a classifier's last layer reads."""
-        if isinstance(self.network, Dense):
-            inputs = self.network.feed_forward(self.scaled(values))[0]
-            if len(inputs) > 1:
-                return inputs[len(inputs) // 2 if self.settings.reconstructs else -1][0].T.numpy()
+        if isinstance(self.network, DenseNetwork):
+            if hidden := len(self.network.linears) - 1:
+                layers = self.network[: 2 * (hidden // 2 + 1 if self.rebuilds else hidden)]
+                return layers(self.scaled(values).flatten(1)).numpy()
         elif linear := [layer for layer in self.network.modules() if isinstance(layer, torch.nn.Linear)]:
             seen: list[torch.Tensor] = []
             with linear[-1].register_forward_pre_hook(lambda _, given: seen.append(given[0].flatten(1))):
@@ -79,7 +81,7 @@ class TrainedModel:
         raise UserError("This network has no hidden layer to map by. Use ica, lle or another run.")
 
     def label(self, inputs: Inputs, outputs: np.ndarray) -> list[Prediction]:
-        if self.settings.reconstructs:
+        if self.rebuilds:
             raise UserError(
                 "An autoencoder names no classes. Use sigmoidlab embed, evaluate or report on it."
             )
@@ -91,22 +93,22 @@ class TrainedModel:
         ]
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
-        return self.loss.output(self.logits(values).double()[None])[0].T.numpy()
+        return self.loss.output(self.logits(values).double()).numpy()
 
-    @torch.no_grad()
     def logits(self, values: np.ndarray) -> torch.Tensor:
-        """[classes, samples], of `values` [samples, features] in the data's own units."""
-        starts = range(0, len(values), _AT_ONCE)
-        return torch.cat(
-            [self.network(self.scaled(values[start : start + _AT_ONCE]))[0] for start in starts], 1
+        """[samples, classes], of `values` [samples, features] in the data's own units."""
+        return torch.cat([self.network(x) for x in self.batches(values)])
+
+    def batches(self, values: np.ndarray) -> Iterator[torch.Tensor]:
+        return (
+            self.scaled(values[start : start + SCORED_AT_ONCE])
+            for start in range(0, len(values), SCORED_AT_ONCE)
         )
 
     def scaled(self, values: np.ndarray) -> torch.Tensor:
-        """X: [1, features, samples]."""
-        x = torch.tensor(values)
-        if self.scaling is None:
-            return x.to(self.dtype).mul_(1 / 255).T[None]
-        return ((x - self.scaling["offset"]) * self.scaling["scale"]).to(self.dtype).T[None]
+        """The network's inputs: [samples, *shape]."""
+        scaling = self.scaling.as_tensors(dtype=torch.float64 if self.data["form"] == "table" else self.dtype)
+        return scaling(torch.tensor(values)).to(self.dtype).view(-1, *self.data["shape"])
 
 
 def load(run: str | PathLike[str] | Run | Sweep) -> TrainedModel:

@@ -6,18 +6,27 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sigmoidlab.config.keys import flatten
 from sigmoidlab.report import plots
 from sigmoidlab.report.curves import overlaid
 from sigmoidlab.report.page import Page, Section, Table
 from sigmoidlab.runs.folder import Results, Run
-from sigmoidlab.runs.scores import goal, score_table, show_metric
+from sigmoidlab.runs.scores import score_table, show_metric
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.settings import flatten
 from sigmoidlab.sweep.leaderboard import Row, rank, readable, retraining_overrides, show_mean
 
 _MOST_CELLS = 16  # along a side of the heat map
 _Z_95 = 1.959964
-_PRIVATE = ("data.root", "data.path", "data.mirrors", "logger.")  # the page is made to be sent on
+_PRIVATE = (
+    "data.root",
+    "data.path",
+    "data.mirrors",
+    "logger.",
+    "callbacks.",
+    "init",
+    "-",
+    "/",
+)  # the page is made to be sent on
 
 
 def sweep_page(sweep: Sweep) -> Page:
@@ -28,7 +37,7 @@ def sweep_page(sweep: Sweep) -> Page:
         return page
     if winner := index.get("winner"):
         results = rows[0].trials[winner]
-        score = show_mean(rows[0], goal(results["val"]), "test")
+        score = show_mean(rows[0], rows[0].monitor, "test")
         tested = f" Only its setting met the test set: {score}." if "test" in results else ""
         words = [
             word for word in retraining_overrides(sweep, winner) if not word.lstrip("+").startswith(_PRIVATE)
@@ -130,7 +139,7 @@ def _heat_map(rows: Sequence[Row]) -> list[Section]:
     keys = sorted(rows[0].setting, key=lambda key: -len({row.setting[key] for row in rows}))[:2]
     if len(keys) < 2 or not finished:
         return []
-    metric = goal(finished[0].trials[finished[0].finished[0]]["val"])
+    metric = finished[0].monitor
     (y_names, y_of), (x_names, x_of) = (_cells({row.setting[key] for row in rows}) for key in keys)
     values = np.full((len(y_names), len(x_names)), np.nan)
     for row in reversed(finished):  # so that a cell ends with its best

@@ -29,7 +29,7 @@ def own_curves(run: Run) -> list[Picture]:
 def overlaid(runs: Mapping[str, Run]) -> list[Picture]:
     """Against forward passes where the optimizers differ, since their epochs cost different amounts."""
     runs = {name: run for name, run in runs.items() if run.is_readable}
-    differ = len({run.read_config()["optimizer"]["name"] for run in runs.values()}) > 1
+    differ = len({run.read_config()["optimizer"].get("name") for run in runs.values()}) > 1
     along, label = ("forward_passes", "forward passes") if differ else ("epoch", "epoch")
     pictures = []
     for metric in ("accuracy", "mse", "loss"):

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from sigmoidlab.report.page import Picture, embedded
+from sigmoidlab.runs.scores import ERRORS
 
 Lines = Mapping[str, tuple[Sequence[float], Sequence[float]]]  # x and y, by name
 
@@ -96,11 +97,11 @@ def heat_map(
     values: np.ndarray, x: tuple[str, Sequence[str]], y: tuple[str, Sequence[str]], metric: str
 ) -> list[Picture]:
     """`values` is [y, x], NaN where nothing ran. Dark is good."""
-    merit = values if metric == "accuracy" else -values
+    merit = -values if metric in ERRORS else values
     # Colours span the better three quarters, so that a few failures do not make all the rest look alike.
     low, high = np.nanquantile(merit, [0.25, 1])
     shade = ((merit - low) / (high - low or 1)).clip(0, 1)
-    spell = "{:.1%}" if metric == "accuracy" else "{:.3g}"
+    spell = "{:.3g}" if metric in ERRORS else "{:.1%}"
     texts = np.array([[spell.format(v).rstrip("%") if np.isfinite(v) else "" for v in row] for row in values])
     pictures: list[Picture] = []
     caption = f"The best validation {metric} in each cell; darker is better."

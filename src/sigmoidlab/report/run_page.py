@@ -1,7 +1,5 @@
 """The page for one run."""
 
-from itertools import pairwise
-
 import numpy as np
 import torch
 import yaml
@@ -10,14 +8,14 @@ from torchmetrics.functional.classification import binary_roc
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.evaluate import Labelled, evaluate, own_part
 from sigmoidlab.inference.model import TrainedModel
-from sigmoidlab.nets.dense import Dense
+from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.report import plots
 from sigmoidlab.report.curves import own_curves
 from sigmoidlab.report.page import Layer, Page, Picture, Section, Table, from_image
 from sigmoidlab.runs.folder import Run
 from sigmoidlab.runs.pictures import above_each_other, as_picture, tiled, weights_picture
 from sigmoidlab.runs.scores import Scores, score_table, show_metric
-from sigmoidlab.settings import Model
+from sigmoidlab.training.build import layer_counts
 
 _MISTAKES = 18
 _UNITS, _INPUTS_EACH = 8, 12
@@ -27,7 +25,8 @@ _PARTS = {"val": "validation", "test": "test"}
 
 def run_page(run: Run) -> Page:
     config, results = run.read_config(), run.results
-    page = Page(f"{config['model'].get('_target_') or config['model']['name']} on {config['data']['name']}")
+    subject = f"{config['model'].get('_target_') or config['model']['name']} on {config['data']['name']}"
+    page = Page(f"{config['name']}: {subject}" if config["name"] else subject)
     if results.get("status") != "finished":
         page.notices.append(
             f"This run is {results.get('status', 'waiting')} after {results.get('epochs', 0)} epochs."
@@ -51,7 +50,8 @@ def run_page(run: Run) -> Page:
         page.sections.append(curves)
     for key in ("root", "path", "mirrors"):  # the page is made to be sent on
         config["data"].pop(key, None)
-    config.pop("logger", None)
+    for key in ("logger", "callbacks", "init"):
+        config.pop(key, None)
     page.sections.append(
         Section("Settings", code=yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
     )
@@ -67,7 +67,7 @@ def _add_findings(page: Page, model: TrainedModel, part: str) -> None:
         )
         page.sections.extend(_first_layer(model))
         return
-    if model.settings.reconstructs:
+    if model.rebuilds:
         page.sections.extend(
             [_reconstructions(model, data), *_first_layer(model), *_favourite_inputs(model, data)]
         )
@@ -91,18 +91,16 @@ def _add_findings(page: Page, model: TrainedModel, part: str) -> None:
 def _network(model: TrainedModel) -> Section:
     shape = " × ".join(map(str, model.data["shape"]))
     layers = [Layer("input", [shape], int(np.prod(model.data["shape"])))]
-    if isinstance(model.network, Dense) and isinstance(model.settings.model, Model):
-        last = "sigmoid" if model.loss.has_sigmoid else "linear" if model.settings.reconstructs else "softmax"
-        functions = [model.settings.model.activation] * (len(model.network.weights) - 1) + [last]
-        for w, function, (_, count) in zip(
-            model.network.weights, functions, model.network.layers(), strict=True
-        ):
-            _, units, inputs = w.shape
+    if isinstance(model.network, DenseNetwork):
+        linears = model.network.linears
+        functions = [model.network.activation] * (len(linears) - 1) + [model.loss.output_function]
+        for linear, function, (_, count) in zip(linears, functions, layer_counts(model.network), strict=True):
+            units, inputs = linear.weight.shape
             lines = [f"W: {units} × {inputs}, b: {units}", f"{count:,} parameters"]
             layers.append(Layer(f"{units} {function} units", lines, units))
     else:
-        layers += [Layer(name, [f"{count:,} parameters"]) for name, count in model.network.layers()]
-    total = sum(count for _, count in model.network.layers())
+        layers += [Layer(name, [f"{count:,} parameters"]) for name, count in layer_counts(model.network)]
+    total = sum(count for _, count in layer_counts(model.network))
     return Section("The network", f"{total:,} parameters, trained on the {model.settings.loss} loss.", layers)
 
 
@@ -114,7 +112,7 @@ def _reconstructions(model: TrainedModel, data: Labelled) -> Section:
         return Section(
             "Reconstructions", pictures=[from_image(picture, "Inputs above, rebuilt below.", "wide")]
         )
-    pairs = zip(model.scaled(values)[0].T.numpy(), rebuilt, strict=True)
+    pairs = zip(model.scaled(values).numpy(), rebuilt, strict=True)
     body = [
         [name, *_cells(row)] for pair in pairs for name, row in zip(("input", "rebuilt"), pair, strict=True)
     ]
@@ -162,9 +160,9 @@ def _mistakes(model: TrainedModel, data: Labelled, outputs: np.ndarray) -> Secti
 
 
 def _first_layer(model: TrainedModel) -> list[Section]:
-    if not isinstance(model.network, Dense):
+    if not isinstance(model.network, DenseNetwork):
         return []
-    w, is_baseline = model.network.weights[0][0].numpy(), len(model.network.weights) == 1
+    w, is_baseline = model.network.linears[0].weight.numpy(), len(model.network.linears) == 1
     title = "Each class's template" if is_baseline else "The first layer's weights"
     names = model.classes if is_baseline else [f"unit {k}" for k in range(len(w))]
     if model.data["form"] == "table":
@@ -198,14 +196,13 @@ def _first_layer(model: TrainedModel) -> list[Section]:
 
 
 def _favourite_inputs(model: TrainedModel, data: Labelled) -> list[Section]:
-    if not isinstance(model.network, Dense):
+    if not isinstance(model.network, DenseNetwork):
         return []
     values, labels = data.values[:10_000], data.labels[:10_000]
-    inputs, _ = model.network.feed_forward(model.scaled(values))
-    sections = []
-    for layer, (below, above) in enumerate(pairwise(inputs)):
-        z = (model.network.weights[layer][0] @ below[0]).numpy()  # A would tie where it saturates
-        units = np.argsort(-above[0].numpy().var(1), kind="stable")[:_UNITS]
+    x, sections = model.scaled(values).flatten(1), []
+    for layer in range(len(model.network.linears) - 1):
+        z = model.network[: 2 * layer + 1](x).numpy().T  # A would tie where it saturates
+        units = np.argsort(-model.network[: 2 * layer + 2](x).numpy().var(0), kind="stable")[:_UNITS]
         best = np.argsort(-z[units], 1, kind="stable")[:, :_INPUTS_EACH]
         title = f"What excites hidden layer {layer + 1}"
         text = f"A row for each of the {len(units)} units that vary most: the inputs with its highest z."

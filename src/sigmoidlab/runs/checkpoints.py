@@ -9,6 +9,7 @@ import torch
 
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import FORMAT, check_format, write_atomically
+from sigmoidlab.runs.migrations import migrate_checkpoint
 
 Checkpoint = dict[str, Any]
 
@@ -16,7 +17,7 @@ Checkpoint = dict[str, Any]
 def save_checkpoint(path: Path, content: Checkpoint) -> None:
     buffer = io.BytesIO()
     torch.save({"format": FORMAT, **content}, buffer)
-    write_atomically(path, buffer.getbuffer())
+    write_atomically(path, buffer.getbuffer(), durable=True)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -34,7 +35,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
             f"The checkpoint {path} is damaged, or holds more than weights. "
             "Restore it from a copy, or train a new run."
         ) from None
-    return check_format(content, path)
+    return migrate_checkpoint(check_format(content, path))
 
 
 def copied(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,15 +15,15 @@ from filelock import FileLock, Timeout
 
 from sigmoidlab.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*([eE][+-]?\d+)?$)")
 
 
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    """Readers see the old file or the new one, whole. The draft lies beside it, so that this is a rename."""
+def write_atomically(path: Path, content: bytes | memoryview, durable: bool = False) -> None:
+    """Readers see the old file or the new one, whole; if `durable`, even after a power cut."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
     try:
-        draft.write_bytes(content)
+        append(draft, content, durable)  # it lies beside the file, so that the next line is a rename
         draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
@@ -30,10 +31,18 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         draft.unlink(missing_ok=True)
 
 
+def append(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
+    with path.open("ab") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
     # One line for each key keeps matrices readable, and json's C encoder in use.
     lines = [f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in content.items()]
-    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode(), durable=True)
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:

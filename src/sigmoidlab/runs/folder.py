@@ -1,19 +1,35 @@
 """A run's folder: its config and its results."""
 
+import math
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from sigmoidlab.config.keys import Config, changed
+from sigmoidlab.config.settings import Settings, parse
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import FORMAT, read_json, write_atomically, write_json
-from sigmoidlab.settings import Config, Settings, changed, parse
+from sigmoidlab.runs.migrations import migrate_config
+from sigmoidlab.runs.scores import merit, monitored
 
 Results = dict[str, Any]
 
 SETTLED = ("finished", "diverged", "pruned")  # statuses after which a sweep leaves a trial alone
 SIGNS_OF_TRAINING = ("results.json", "metrics.csv", "best.ckpt", "last.ckpt", "sweep.json")
+# Settings that say where to train rather than what, and so may change on resume.
+PLACEMENT = (
+    "data.root",
+    "data.mirrors",
+    "data.path",
+    "trainer.accelerator",
+    "trainer.devices",
+    "trainer.threads",
+    "trainer.cuda_graph",
+    "trainer.enable_progress_bar",
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,12 @@ class Run:
     def has_ended(self) -> bool:
         return self.results.get("status") in ("finished", "diverged")
 
+    @property
+    def objective(self) -> float:
+        """The monitored validation score, signed so that higher is better: what a sweeper is given."""
+        results = self.results
+        return merit(results["val"], monitored(results))[0] if results.get("val") else -math.inf
+
     def update_results(self, changes: Results) -> None:
         write_json(self.results_file, {"format": FORMAT} | self.results | changes)
 
@@ -89,7 +111,7 @@ class Run:
             config = None
         if not isinstance(config, dict):
             raise UserError(f"{self.config_file} is damaged. Restore it from a copy.")
-        return config
+        return migrate_config(config)
 
 
 @dataclass(frozen=True)
@@ -98,14 +120,27 @@ class Trial:
 
     run: Run
     settings: Settings
+    job: Job | None = None  # if its folder is yet to be made
 
     @classmethod
     def open(cls, folder: Path, placement: Config | None = None) -> "Trial":
-        """`placement` replaces stored settings, by dotted key, that say where to train rather than what."""
         run = Run(folder)
-        return cls(run, parse(changed(run.read_config(), placement or {})))
+        return cls(run, parse(placed(run.read_config(), placement)))
+
+
+def placed(stored: Config, placement: Config | None = None) -> Config:
+    """A stored config for use on this machine, with `placement` in place of its own, by dotted key.
+
+    The run may be a stranger's: its mirrors are not asked, and its data root is not made.
+    """
+    data = stored.get("data")
+    root = data.get("root") if isinstance(data, dict) else None
+    here = {"data.mirrors": None, "data.root": root if root and Path(str(root)).is_dir() else None}
+    return changed(stored, here | (placement or {})) if isinstance(data, dict) else stored
 
 
 def check_unused(folder: Path, signs: tuple[str, ...] = (".hydra/config.yaml", *SIGNS_OF_TRAINING)) -> None:
     if any((folder / name).exists() for name in signs):
-        raise UserError(f"{folder} already holds a run. Choose another folder, or give resume={folder}")
+        raise UserError(
+            f"{folder} already holds a run. Choose another folder, or give {shlex.quote(f'resume={folder}')}"
+        )

@@ -7,6 +7,7 @@ with no gap and no repeat. No file stays open and no thread runs, so a sweep may
 import io
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +17,31 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from sigmoidlab.config.keys import Config, flatten
 from sigmoidlab.errors import UserError
-from sigmoidlab.runs.scores import METRICS
-from sigmoidlab.settings import Config, flatten
-
-_COLUMNS = ("epoch", "step", "forward_passes", "train/lr", "train/loss")
+from sigmoidlab.runs.files import append
 
 
 class Logs:
+    """What is added waits in memory until `flush`."""
+
     def __init__(self, folder: Path) -> None:
         self.table = folder / "metrics.csv"
         self.events = folder / "events.out.tfevents.0.sigmoidlab"
+        self.new_rows: list[dict[str, Any]] = []
+        self.new_events = io.BytesIO()
         for path in (self.table, self.events):
             if path.is_symlink():  # writing would change a file outside the run
                 raise UserError(f"{path} is a link. Replace it with a file, or remove it.")
 
-    def start(self, config: Config, reconstructs: bool, anew: bool) -> None:
+    def start(self, config: Config, columns: Sequence[str], anew: bool) -> None:
         """Unless `anew`, only a file that was deleted begins again."""
-        of_classifiers = ["train/accuracy", *(f"val/{name}" for name in METRICS if name != "mse")]
         if anew or not self.table.exists():
-            scored = ["val/loss", "val/mse"] if reconstructs else of_classifiers
-            self.table.write_text(",".join([*_COLUMNS, *scored]) + "\n")
+            self.table.write_text(",".join(columns) + "\n", encoding="utf-8")
         if anew or not self.events.exists():
             self.events.write_bytes(b"")
-            self._append(Event(file_version="brain.Event:2"), Event(summary=_hyperparameters(config)))
-
-    def sizes(self) -> list[int]:
-        return [path.stat().st_size for path in (self.table, self.events)]
+            self._add(Event(file_version="brain.Event:2"))
+            self._add(Event(summary=_hyperparameters(config)))
 
     def rewind(self, sizes: list[int]) -> None:
         for path, size in zip((self.table, self.events), sizes, strict=True):
@@ -50,32 +49,33 @@ class Logs:
                 os.truncate(path, min(size, path.stat().st_size))
 
     def add_row(self, row: dict[str, Any]) -> None:
-        with self.table.open("r+") as file:
-            columns = file.readline().strip().split(",")
-            file.seek(0, os.SEEK_END)
-            file.write(
-                ",".join("" if row.get(name) is None else f"{row[name]:.12g}" for name in columns) + "\n"
-            )
+        self.new_rows.append(row)
 
-    def add_scalars(self, points: list[tuple[int, dict[str, Any]]]) -> None:
-        """Each point is a step and the values, by tag, at that step."""
-        events = []
-        for step, values in points:
-            known = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items() if v is not None]
-            events.append(Event(step=step, summary=Summary(value=known)))
-        self._append(*events)
+    def add_scalars(self, values: dict[str, Any], step: int) -> None:
+        known = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items() if v is not None]
+        self._add(Event(step=step, summary=Summary(value=known)))
 
     def add_picture(self, tag: str, picture: Image.Image, step: int) -> None:
-        png = io.BytesIO()
-        picture.save(png, "PNG")
+        picture.save(png := io.BytesIO(), "PNG")
         image = Summary.Image(width=picture.width, height=picture.height, encoded_image_string=png.getvalue())
-        self._append(Event(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)])))
+        self._add(Event(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)])))
 
-    def _append(self, *events: Event) -> None:
-        with self.events.open("ab") as file:
-            for event in events:
-                event.wall_time = time.time()
-                RecordWriter(file).write(event.SerializeToString())
+    def flush(self) -> list[int]:
+        """Gives the sizes of the two files."""
+        rows, events, self.new_rows, self.new_events = self.new_rows, self.new_events, [], io.BytesIO()
+        if rows:
+            with self.table.open(encoding="utf-8") as file:
+                columns = file.readline().strip().split(",")
+            lines = (
+                ",".join("" if row.get(c) is None else f"{row[c]:.12g}" for c in columns) for row in rows
+            )
+            append(self.table, "".join(f"{line}\n" for line in lines).encode())
+        append(self.events, events.getvalue())
+        return [path.stat().st_size if path.exists() else 0 for path in (self.table, self.events)]
+
+    def _add(self, event: Event) -> None:
+        event.wall_time = time.time()
+        RecordWriter(self.new_events).write(event.SerializeToString())
 
 
 def _hyperparameters(config: Config) -> Summary:

@@ -4,8 +4,9 @@ import platform
 import subprocess
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
+
+from sigmoidlab.config.location import HOME
 
 _PACKAGES = ("sigmoidlab", "torch", "lightning", "torchmetrics", "hydra-core", "numpy")
 
@@ -17,10 +18,12 @@ def provenance() -> dict[str, Any]:
 
 
 def _git_commit() -> str | None:
-    """The commit of the checkout that this file lies in, ending in -dirty if it has changes."""
+    """The commit of our checkout, ending in -dirty if it has changes."""
+    if not (HOME / ".git").exists():  # git would look further up, and find the user's own repository
+        return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        answer = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+        answer = subprocess.run(command, cwd=HOME, capture_output=True, text=True)
     except OSError:
         return None
     return answer.stdout.strip() or None

@@ -7,6 +7,7 @@ from typing import Any
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import FORMAT, read_json, write_json
 from sigmoidlab.runs.folder import SIGNS_OF_TRAINING, Job, Run, check_unused
+from sigmoidlab.runs.migrations import migrate_config
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,10 @@ class Sweep:
 
     @property
     def index(self) -> dict[str, Any]:
-        return read_json(self.index_file)
+        index = read_json(self.index_file)
+        if search := index.get("search"):
+            search["job"]["config"] = migrate_config(search["job"]["config"])
+        return index
 
     @property
     def runs(self) -> list[Run]:
@@ -52,8 +56,8 @@ class Sweep:
         self.update(**index, trials=known | {name: job.overrides for name, job in jobs.items()})
 
     def update(self, **changes: Any) -> None:
-        known = self.index if self.index_file.exists() else {"format": FORMAT}
-        write_json(self.index_file, known | changes)
+        known = self.index if self.index_file.exists() else {}
+        write_json(self.index_file, known | {"format": FORMAT} | changes)
 
 
 def find_run(folder: Path) -> Run:

@@ -6,24 +6,28 @@ from contextlib import closing
 from dataclasses import replace
 
 import torch
+from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
+from torchmetrics import Metric
 
+from sigmoidlab.config.keys import Config
+from sigmoidlab.config.settings import Cluster, Settings, Target
+from sigmoidlab.config.targets import constructor
+from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Run, Trial
+from sigmoidlab.runs.logs import Logs
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.runs.trust import check_targets
-from sigmoidlab.settings import Cluster, Config, Settings, Target
 from sigmoidlab.sweep.leaderboard import rank, write_leaderboard
 from sigmoidlab.sweep.local import LocalWorkers
 from sigmoidlab.sweep.slurm import SlurmWorkers, check_slurm
-from sigmoidlab.sweep.stacks import Datasets
-from sigmoidlab.targets import find_class
-from sigmoidlab.training.device import choose_device
-from sigmoidlab.training.record import publish
-from sigmoidlab.training.stack import score_test
-from sigmoidlab.watcher import Watcher
+from sigmoidlab.training.device import computing, wanted_devices
+from sigmoidlab.training.findings import published
+from sigmoidlab.training.fit import Datasets, check_trainer_options, make_data, make_model
+from sigmoidlab.training.watcher import Watcher
 
 
 class Driver:
@@ -37,13 +41,14 @@ class Driver:
             check_slurm()
         for settings in planned:
             if self.cluster.name == "local":
-                choose_device(settings.trainer)
-            for target, base in ((settings.model, torch.nn.Module), (settings.logger, Logger)):
+                wanted_devices(settings.trainer)
+            check_trainer_options(settings)
+            for target, base in _classes(settings):
                 if isinstance(target, Target):
-                    find_class(target, base)
-            self.datasets.of(settings)
+                    constructor(target, base)
+            self.datasets.of(Trial(Run(self.sweep.folder), settings))
         for dataset in self.datasets.values():
-            self.watcher.data_loaded(dataset.notes)
+            self.watcher.noted(dataset.notes)
 
     def train(self) -> None:
         """Trains whatever has not ended. The caller holds the sweep's lock."""
@@ -64,7 +69,7 @@ class Driver:
                     self.sweep.folder, len(trials), epochs - left, epochs, trials[0].settings
                 )
                 workers.train(waiting)
-        self.watcher.advanced(float("inf"), [])  # trials that ended early leave the count short
+        self.watcher.advanced(float("inf"))  # trials that ended early leave the count short
         self.sweep.update(
             seconds={"fit": index.get("seconds", {}).get("fit", 0) + time.perf_counter() - start}
         )
@@ -82,20 +87,34 @@ class Driver:
 
     def open(self, run: Run) -> Trial:
         trial = Trial.open(run.folder.absolute(), self.placement)
-        check_targets(trial.settings)  # a stored search makes trials that no earlier check has seen
+        check_targets(trial.settings.config)  # a stored search makes trials that no earlier check has seen
         return replace(trial, settings=replace(trial.settings, test=False))
 
     def _workers(self) -> LocalWorkers | SlurmWorkers:
         if self.cluster.name == "slurm":
-            return SlurmWorkers(self.cluster, self.datasets, self.watcher.advanced, self.sweep.folder)
-        return LocalWorkers(self.cluster, self.datasets, self.watcher.advanced)
+            return SlurmWorkers(self.cluster, self.datasets, self.watcher, self.sweep.folder)
+        return LocalWorkers(self.cluster, self.datasets, self.watcher)
 
     def _score_test(self, trial: Trial) -> None:
-        run = trial.run
-        device = (
-            choose_device(trial.settings.trainer) if self.cluster.name == "local" else torch.device("cpu")
-        )
-        with locked(run.folder):
+        """On the CPU: only workers touch a GPU."""
+        run, data = trial.run, make_data(trial, self.datasets)
+        model, logs = make_model(trial, data), Logs(run.folder)
+        with locked(run.folder), computing(run.results.get("threads", 1)):
             best = load_checkpoint(run.best_checkpoint)
-            if scores := score_test(trial.settings, best, self.datasets.of(trial.settings), device):
-                run.update_results(publish(run, "test", scores, run.results["steps"]))
+            check_same_data(best["data"], data.dataset.describe())
+            model.network.load_state_dict(best["state_dict"])
+            scores = model.new_scorer().score(model.network, data.test_dataloader(), data.classes)
+            results = published("test", scores, logs, run.results["steps"])
+            logs.flush()
+            run.update_results(results)
+
+
+def _classes(settings: Settings) -> list[tuple[object, type]]:
+    return [
+        (settings.model, torch.nn.Module),
+        (settings.optimizer, torch.optim.Optimizer),
+        (settings.schedule, torch.optim.lr_scheduler.LRScheduler),
+        (settings.logger, Logger),
+        *((target, Callback) for target in settings.callbacks.values()),
+        *((target, Metric) for target in settings.metrics.values()),
+    ]

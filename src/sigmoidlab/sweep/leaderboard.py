@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 
 from sigmoidlab.runs.files import write_csv
 from sigmoidlab.runs.folder import Results
-from sigmoidlab.runs.scores import METRICS, merit, show_metric
+from sigmoidlab.runs.scores import METRICS, merit, monitored, show_metric
 from sigmoidlab.runs.sweep_folder import Sweep
 
 _REPEATS = ("seed", "data.fold")  # trials that differ only in these share a setting
@@ -18,12 +18,13 @@ _REPEATS = ("seed", "data.fold")  # trials that differ only in these share a set
 class Row:
     setting: dict[str, str]  # the overrides that vary in the sweep
     trials: dict[str, Results]  # by folder name
+    monitor: str
 
     @property
     def finished(self) -> list[str]:
         """Best first."""
         names = [name for name, results in self.trials.items() if results.get("status") == "finished"]
-        return sorted(names, key=lambda name: merit(self.trials[name]["val"]), reverse=True)
+        return sorted(names, key=lambda name: merit(self.trials[name]["val"], self.monitor), reverse=True)
 
     @property
     def name(self) -> str:
@@ -38,7 +39,7 @@ class Row:
     @property
     def merit(self) -> tuple[float, float]:
         means = {metric: mean for metric in METRICS if (mean := self.mean(metric)) is not None}
-        return merit(means) if means else (-math.inf, 0)
+        return merit(means, self.monitor) if "loss" in means else (-math.inf, 0)
 
     def values(self, metric: str, part: str = "val") -> list[float]:
         """Of the finished trials; if there is none, of the others as far as they came."""
@@ -61,7 +62,19 @@ def rank(sweep: Sweep) -> list[Row]:
     groups: dict[tuple[str, ...], dict[str, Results]] = defaultdict(dict)
     for name, values in overrides.items():
         groups[tuple(values.get(key, "") for key in varied)][name] = sweep.run(name).results_or_problem
-    rows = [Row(dict(zip(varied, setting, strict=True)), trials) for setting, trials in groups.items()]
+    scored = [results for trials in groups.values() for results in trials.values() if results.get("val")]
+    # Trials that watched different metrics are ranked by the usual one.
+    monitors = set(map(monitored, scored))
+    monitor = (
+        monitors.pop()
+        if len(monitors) == 1
+        else "mse"
+        if all("mse" in r["val"] for r in scored)
+        else "accuracy"
+    )
+    rows = [
+        Row(dict(zip(varied, setting, strict=True)), trials, monitor) for setting, trials in groups.items()
+    ]
     return sorted(
         rows,
         key=lambda row: (bool(row.finished), len(row.finished) == len(row.trials), row.merit),
@@ -72,7 +85,7 @@ def rank(sweep: Sweep) -> list[Row]:
 def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
     scored = [metric for metric in METRICS if any(row.values(metric) for row in rows)]
     columns = [("val", metric) for metric in scored] + [
-        ("test", m) for m in ("accuracy", "mse") if m in scored
+        ("test", m) for m in dict.fromkeys(("accuracy", "mse", rows[0].monitor)) if m in scored
     ]
     repeated = any(len(row.trials) > 1 for row in rows)
     measures = {"": Row.mean, "_std": Row.spread} if repeated else {"": Row.mean}
@@ -88,9 +101,8 @@ def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
 
 def readable(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     """The leaderboard's header and rows, as people read it."""
-    shown = [
-        name for name in ("accuracy", "f1", "auc", "mse", "loss") if any(row.values(name) for row in rows)
-    ]
+    names = dict.fromkeys((rows[0].monitor, "accuracy", "f1", "auc", "mse", "loss"))
+    shown = [name for name in names if any(row.values(name) for row in rows)]
     body = [
         [row.name, *row.setting.values(), *(show_mean(row, name) for name in shown), row.status]
         for row in rows
@@ -118,7 +130,7 @@ def retraining_overrides(sweep: Sweep, name: str) -> list[str]:
     of_the_sweep = ("search", "cluster", "hydra")
     trials = sweep.index["trials"]
     folds = {by_key(words).get("data.fold") for words in trials.values()}
-    return [
+    return sweep.index.get("flags", []) + [
         word
         for word in trials[name]
         if re.split("[./=]", word.lstrip("+~"))[0] not in of_the_sweep

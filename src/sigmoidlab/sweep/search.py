@@ -1,28 +1,35 @@
 """A search on Optuna's ask and tell: a round of trials at a time, pruned together at each rung.
 
+At a high rate the weights jitter about a good point, and score badly until the schedule calms them. So a
+paused trial is judged by its `forecast`: the scores of its mean weights over the last half epoch.
+
 Every step can be repeated without effect, so a resumed search simply starts again from the top.
 """
 
+import errno
 import json
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
-import numpy as np
 import optuna
 from optuna.trial import TrialState
+from scipy.stats import qmc
 from sqlalchemy import URL
+from sqlalchemy.exc import SQLAlchemyError
 
-from sigmoidlab.data.feed import derived_seed
+from sigmoidlab.config.keys import changed
+from sigmoidlab.config.settings import Search, checked, parse
+from sigmoidlab.data.batches import derived_seed
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.folder import SETTLED, Job, Run, Trial
 from sigmoidlab.runs.logs import Logs
-from sigmoidlab.runs.scores import merit
+from sigmoidlab.runs.scores import merit, tagged
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.settings import Search, changed, parse
 from sigmoidlab.sweep.space import Dimension
-from sigmoidlab.training.record import final_tags
-from sigmoidlab.watcher import Watcher
+from sigmoidlab.training.watcher import Watcher
 
 
 class Searcher:
@@ -35,14 +42,26 @@ class Searcher:
     ) -> None:
         self.sweep, self.open_trial, self.train, self.watcher = sweep, open_trial, train, watcher
         plan = sweep.index["search"]
-        self.search, self.base = Search(**plan["settings"]), Job(**plan["job"])
+        self.search, self.base = checked(Search, "search.", plan["settings"]), Job(**plan["job"])
         self.space = {key: Dimension(**values) for key, values in plan["space"].items()}
         self.settings = parse(self.base.config)
 
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
-        database = sweep.folder / "study.db"
-        if not sweep.index["trials"]:
+        # A Latin hypercube has one trial in each equal stretch of each axis.
+        cube = qmc.LatinHypercube(len(self.space), optimization="random-cd", rng=self.settings.seed)
+        self.first_points = cube.random(min(self.search.first_round, self.search.trials))
+
+    def run(self) -> None:
+        database = self.sweep.folder / "study.db"
+        with _quiet_optuna():
+            try:
+                self._open_study(database)
+                self._run()
+            except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+                cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
+                raise OSError(errno.EIO, f"The search's record failed: {cause}", str(database)) from None
+
+    def _open_study(self, database: Path) -> None:
+        if not self.sweep.index["trials"]:
             database.unlink(missing_ok=True)  # a kill may have left it half made, and it holds no result
         elif not database.exists():
             raise UserError(f"{database} is missing. Restore it from a copy, or start a new search.")
@@ -51,7 +70,7 @@ class Searcher:
             storage=storage, study_name="search", direction="maximize", load_if_exists=True
         )
 
-    def run(self) -> None:
+    def _run(self) -> None:
         search, epochs = self.search, self.settings.trainer.max_epochs
         known = [run.results_or_problem for run in self.sweep.runs]
         done = sum(
@@ -102,13 +121,7 @@ class Searcher:
             return optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=1, multivariate=True, constant_liar=False
             )
-        # A lattice covers the space evenly: one axis in order, the others by irrational strides.
-        shifts = np.random.default_rng(self.settings.seed).random(len(self.space))
-        strides = [
-            1 / min(self.search.first_round, self.search.trials),
-            *(((1 + 5**0.5) / 2) ** (1 / k) for k in range(1, len(self.space))),
-        ]
-        point = dict(zip(self.space, (shifts + number * np.array(strides)) % 1, strict=True))
+        point = dict(zip(self.space, self.first_points[number], strict=True))
         fixed = {key: _at(self.space[key], float(share)) for key, share in point.items()}
         return optuna.samplers.PartialFixedSampler(fixed, optuna.samplers.RandomSampler(seed))
 
@@ -134,7 +147,10 @@ class Searcher:
                 and rung not in stored[asked.number].intermediate_values
             ):
                 # The loss is the steadier early sign, but two kinds of loss do not compare.
-                asked.report(merit(forecast)[0] if "loss" in self.space else -forecast["loss"], rung)
+                asked.report(
+                    merit(forecast, trial.settings.monitor)[0] if "loss" in self.space else -forecast["loss"],
+                    rung,
+                )
         reports = {t.number: t.intermediate_values.get(rung) for t in self.study.get_trials()[:asked_so_far]}
         ranked = [n for _, n in sorted((-value, n) for n, value in reports.items() if value is not None)]
         losers = ranked[math.ceil(self.search.keep * len(ranked)) :]
@@ -142,18 +158,30 @@ class Searcher:
             results = trial.run.results
             if asked.number in losers and results["status"] == "interrupted":
                 if results["val"]:
-                    Logs(trial.run.folder).add_scalars(
-                        [(results["steps"], final_tags("val", results["val"]))]
+                    (logs := Logs(trial.run.folder)).add_scalars(
+                        tagged("best", results["val"]), results["steps"]
                     )
+                    logs.flush()
                 trial.run.update_results({"status": "pruned"})
-                self.watcher.advanced(trial.settings.trainer.max_epochs - rung, [])
+                self.watcher.advanced(trial.settings.trainer.max_epochs - rung)
 
     def _tell(self, asked: optuna.Trial, run: Run) -> None:
         """A failed trial stays open in the study, so that a resume takes it through the rungs again."""
         if run.results.get("status") == "finished":
-            self.study.tell(asked, merit(run.results["val"])[0])
+            self.study.tell(asked, run.objective)
         elif not _is_open(run):  # told as pruned, a diverged trial steers the sampler away
             self.study.tell(asked, state=TrialState.PRUNED)
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 def _is_open(run: Run) -> bool:

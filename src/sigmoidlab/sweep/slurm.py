@@ -17,13 +17,14 @@ from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
+from sigmoidlab.config.settings import Cluster
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.folder import Trial
-from sigmoidlab.settings import Cluster
+from sigmoidlab.sweep.grouping import fit_to, group
 from sigmoidlab.sweep.local import LocalWorkers, mark_failed
-from sigmoidlab.sweep.stacks import Datasets, fit_to, group
 from sigmoidlab.sweep.worker import Done
-from sigmoidlab.training.recorder import OnProgress
+from sigmoidlab.training.fit import Datasets
+from sigmoidlab.training.watcher import Watcher
 
 _FRUITLESS_ARRAYS = 3
 _LONGEST_POLL_SECONDS = 15
@@ -40,8 +41,8 @@ def check_slurm() -> None:
 
 
 class SlurmWorkers:
-    def __init__(self, cluster: Cluster, datasets: Datasets, on_progress: OnProgress, folder: Path) -> None:
-        self.cluster, self.datasets, self.on_progress = cluster, datasets, on_progress
+    def __init__(self, cluster: Cluster, datasets: Datasets, watcher: Watcher, folder: Path) -> None:
+        self.cluster, self.datasets, self.watcher = cluster, datasets, watcher
         self.logs = folder.resolve() / ".slurm"
         self.name = f"sigmoidlab-{hashlib.sha256(bytes(self.logs)).hexdigest()[:12]}"
         self.ours = [f"--name={self.name}", f"--user={getpass.getuser()}"]
@@ -115,7 +116,7 @@ class SlurmWorkers:
                     f"Slurm will not start the jobs: {', '.join(reasons)}. "
                     "Check cluster.minutes, cpus, gpus and memory_gb against the partition's limits."
                 )
-            self.on_progress((now := epochs()) - last, [])
+            self.watcher.advanced((now := epochs()) - last)
             last = now
             if not silent and not queue.stdout.strip():
                 return last - first
@@ -133,5 +134,5 @@ def _job(trials: list[Trial], pause_after: int | None) -> None:
     # submitit would outlast scancel, and give up at the warning that precedes the time limit.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    with closing(LocalWorkers(Cluster(), Datasets(), lambda *_: None)) as workers:
+    with closing(LocalWorkers(Cluster(), Datasets(), Watcher())) as workers:
         workers.train([trial for trial in trials if not trial.run.has_ended], pause_after)

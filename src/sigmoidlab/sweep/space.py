@@ -7,8 +7,8 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override
 
+from sigmoidlab.config.settings import MOST_TRIALS
 from sigmoidlab.errors import UserError
-from sigmoidlab.settings import MOST_TRIALS
 
 
 @dataclass(frozen=True)

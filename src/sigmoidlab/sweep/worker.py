@@ -1,32 +1,44 @@
-"""Inside a worker process: lanes that each take a stack from their pipe, train it, and answer."""
+"""Inside a worker process: it takes a group of trials from its pipe, trains it, and answers."""
 
 import gc
 import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
-from contextlib import nullcontext
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 import torch
 
-from sigmoidlab.errors import UserError
+from sigmoidlab.errors import Stopped, UserError
 from sigmoidlab.runs.folder import Trial
-from sigmoidlab.sweep.stacks import Datasets
-from sigmoidlab.training.stack import train_stack
+from sigmoidlab.stack.fit import fit_stack
+from sigmoidlab.training.device import gpu_problem
+from sigmoidlab.training.fit import Datasets, make_data, make_model, make_trainer
+from sigmoidlab.training.record import Record
+from sigmoidlab.training.session import recording
+from sigmoidlab.training.watcher import Watcher
+
+_SECONDS_BETWEEN_NEWS = 0.1
+
+
+class Ready(NamedTuple):
+    free_bytes: int = 0  # on its GPU
+    problem: str | None = None  # that makes its GPU useless
 
 
 class Task(NamedTuple):
     trials: list[Trial]
     pause_after: int | None
-    threads: int
+    cores: int
 
 
 class Advanced(NamedTuple):
     epochs: float
-    accuracies: list[float]
+    accuracies: Sequence[float]
 
 
 class Done(NamedTuple):
@@ -34,34 +46,72 @@ class Done(NamedTuple):
     details: str = ""
 
 
-def serve(pipes: list[Connection], device: torch.device, datasets: Datasets) -> None:
+class Reporter(Watcher):
+    """Passes progress to the parent, and is where training learns that it is to stop."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self.pipe, self.stopping = pipe, False
+        self.epochs, self.best, self.sent_at = 0.0, 0.0, 0.0
+
+    def advanced(self, epochs: float, accuracies: Sequence[float] = ()) -> None:
+        if self.stopping:
+            raise Stopped
+        self.epochs, self.best = self.epochs + epochs, max([self.best, *accuracies])
+        if time.monotonic() - self.sent_at > _SECONDS_BETWEEN_NEWS:
+            self.send()
+
+    def send(self) -> None:
+        self.pipe.send(Advanced(self.epochs, [self.best] if self.best else []))
+        self.epochs, self.sent_at = 0.0, time.monotonic()
+
+
+def serve(pipe: Connection, device: torch.device, datasets: Datasets) -> None:
+    reporter = Reporter(pipe)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent answers it
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, lambda *_: setattr(reporter, "stopping", True))
     gc.freeze()  # a collection would touch, and so copy, the pages shared with the parent
-    # New threads also get a new OpenMP pool. The one inherited through a fork would hang.
-    for pipe in pipes:
-        threading.Thread(target=_lane, args=(pipe, device, datasets), daemon=True).start()
+    # A new thread gets a new OpenMP pool. The one inherited through a fork would hang.
+    threading.Thread(target=_work, args=(reporter, device, datasets), daemon=True).start()
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
     os._exit(1)  # an orphan would hold its trials' locks against a resume
 
 
-def _lane(pipe: Connection, device: torch.device, datasets: Datasets) -> None:
+def _work(reporter: Reporter, device: torch.device, datasets: Datasets) -> None:
+    pipe = reporter.pipe
     try:
-        # A stream for each lane lets their kernels overlap on the GPU.
-        with torch.cuda.stream(torch.cuda.Stream(device)) if device.type == "cuda" else nullcontext():
-            while True:
-                pipe.send(_train(pipe.recv(), pipe, device, datasets))
+        pipe.send(_start(device))
+        while True:
+            done = _train(pipe.recv(), reporter, device, datasets)
+            reporter.send()
+            pipe.send(done)
     finally:
-        os._exit(1)  # so that the parent never waits for a lane that is gone
+        os._exit(1)  # so that the parent never waits for a thread that is gone
 
 
-def _train(task: Task, pipe: Connection, device: torch.device, datasets: Datasets) -> Done:
+def _start(device: torch.device) -> Ready:
+    if device.type != "cuda":
+        return Ready()
+    if problem := gpu_problem(device):
+        return Ready(problem=problem)
+    torch.cuda.set_device(device)
+    return Ready(torch.cuda.mem_get_info(device)[0])
+
+
+def _train(task: Task, watcher: Watcher, device: torch.device, datasets: Datasets) -> Done:
     try:
-        torch.set_num_threads(task.threads)
-        dataset = datasets.of(task.trials[0].settings)
-        train_stack(task.trials, dataset, device, lambda *news: pipe.send(Advanced(*news)), task.pause_after)
+        torch.set_num_threads(task.cores)
+        records = []
+        for trial in task.trials:
+            data = make_data(trial, datasets)
+            records.append(Record(trial, make_model(trial, data), data, device, task.cores, task.pause_after))
+        first = records[0]
+        with recording(records, watcher):
+            if first.settings.on_stack:
+                fit_stack(records, watcher)
+            else:
+                make_trainer(first, watcher).fit(first.model, first.data, ckpt_path=first.resume_from)
     except (UserError, OSError) as error:
         return Done(str(error))
     except Exception as error:

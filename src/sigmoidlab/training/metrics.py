@@ -1,68 +1,130 @@
-"""Scores of one network on one part of the data, by torchmetrics, with scikit-learn's conventions."""
+"""The reported scores, by torchmetrics, with scikit-learn's conventions."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn.functional import one_hot
-from torchmetrics.functional import classification
+from torch import Tensor, nn
+from torchmetrics import MeanMetric, Metric, MetricCollection
+from torchmetrics.classification import (
+    MulticlassAccuracy,
+    MulticlassAUROC,
+    MulticlassConfusionMatrix,
+    MulticlassF1Score,
+    MulticlassPrecision,
+    MulticlassRecall,
+)
+from torchmetrics.functional.classification import binary_auroc
+from torchmetrics.utilities import dim_zero_cat
 
-from sigmoidlab.nets.losses import Loss
+from sigmoidlab.models.losses import Loss
 from sigmoidlab.runs.scores import Scores
+from sigmoidlab.training.tasks import Task, one_hot
 
-_BY_CLASS = {
-    "precision": classification.multiclass_precision,
-    "recall": classification.multiclass_recall,
-    "f1": classification.multiclass_f1_score,
-}
+_BY_CLASS = ("precision", "recall", "f1", "auc")
 
 
-def score(logits: Tensor, labels: Tensor, loss: Loss, classes: Sequence[str]) -> Scores | None:
-    """`logits` is [classes, samples]. Gives None if it is not finite, which torchmetrics would let pass.
+def classification_metrics(classes: int, loss: Loss) -> MetricCollection:
+    """Macro averages leave out a class that neither occurs nor is predicted."""
+    shared: dict[str, Any] = {
+        "num_classes": classes,
+        "validate_args": False,
+    }  # the loss refuses a wrong label
+    return _collection(
+        accuracy=MulticlassAccuracy(average="micro", **shared),
+        precision=MulticlassPrecision(average="macro", **shared),
+        recall=MulticlassRecall(average="macro", **shared),
+        f1=MulticlassF1Score(average="macro", **shared),
+        auc=AUC(classes, loss),
+        loss=Mean(lambda z, labels: loss.cost(z, one_hot(labels, classes, z.dtype))),
+        class_precision=MulticlassPrecision(average=None, **shared),
+        class_recall=MulticlassRecall(average=None, **shared),
+        class_f1=MulticlassF1Score(average=None, **shared),
+        confusion=MulticlassConfusionMatrix(**shared),
+    )
 
-    All samples are scored at once, so the batch size cannot change the result.
+
+def reconstruction_metrics(loss: Loss) -> MetricCollection:
+    return _collection(mse=Mean(lambda z, x: (loss.output(z) - x).square().mean(-1)), loss=Mean(loss.cost))
+
+
+class AUC(MulticlassAUROC):
+    """Each class against the rest, by the network's outputs. torchmetrics would count an absent class as 0."""
+
+    def __init__(self, classes: int, loss: Loss) -> None:
+        super().__init__(classes, validate_args=False)
+        self.output = loss.output
+
+    def update(self, preds: Tensor, target: Tensor) -> None:
+        super().update(self.output(preds), target)
+
+    def compute(self) -> dict[str, Tensor]:  # type: ignore[override]
+        outputs, labels = dim_zero_cat(self.preds), dim_zero_cat(self.target)
+        each = outputs.new_full([self.num_classes], math.nan)
+        for k in present if len(present := labels.unique()) > 1 else ():
+            each[k] = binary_auroc(outputs[:, k], labels == k, validate_args=False)
+        return {"auc": each.nanmean(), "class_auc": each}
+
+
+class Mean(MeanMetric):
+    """The mean over samples of `measure(logits, truth)`.
+
+    A NaN stays one, and shows that the run has diverged.
     """
-    # In float32, confident outputs all round to 1 and would tie in the AUC.
-    z, labels = logits.to("cpu", torch.float64)[None], labels.cpu()
-    if not z.isfinite().all():
-        return None
-    count, predicted = len(classes), z[0].max(0).indices
-    targets = one_hot(labels, count).t()
-    confusion = classification.multiclass_confusion_matrix(predicted, labels, count, validate_args=False)
-    support = confusion.sum(1)
 
-    by_class: dict[str, list[Any]] = {
-        name: metric(predicted, labels, count, average="none", validate_args=False).tolist()
-        for name, metric in _BY_CLASS.items()
-    }
-    # One class against the rest. An absent class has no AUC; torchmetrics would count it as 0.
-    by_class["auc"] = [
-        classification.binary_auroc(outputs, truth, validate_args=False).item()
-        if 0 < n < len(labels)
-        else None
-        for outputs, truth, n in zip(loss.output(z)[0], targets, support, strict=True)
-    ]
-    # A class that neither occurs nor is predicted stays out of the macro averages.
-    involved = (support + confusion.sum(0)).nonzero().flatten().tolist()
-    return {
-        "loss": loss.cost(z, targets[None]).mean().item(),
-        "accuracy": confusion.trace().item() / len(labels),
-        **{name: _mean([values[k] for k in involved]) for name, values in by_class.items()},
-        "classes": {
-            name: {metric: values[k] for metric, values in by_class.items()} | {"samples": int(support[k])}
-            for k, name in enumerate(classes)
-        },
-        "confusion": confusion.tolist(),
-    }
+    def __init__(self, measure: Callable[[Tensor, Tensor], Tensor]) -> None:
+        super().__init__(nan_strategy="disable")
+        self.measure = measure
+
+    def update(self, preds: Tensor, target: Tensor) -> None:  # type: ignore[override]
+        super().update(self.measure(preds, target).expand(len(preds)))
 
 
-def score_reconstruction(batches: Iterable[tuple[Tensor, Tensor]], loss: Loss) -> list[Scores | None]:
-    """For each trial, from batches of logits and inputs. `mse` is the mean over features and samples."""
-    each = [torch.stack([loss.cost(z, x), (loss.output(z) - x).square().mean(1)], 1) for z, x in batches]
-    means = torch.cat(each, 2).double().mean(2).tolist()
-    return [{"loss": cost, "mse": error} if math.isfinite(cost + error) else None for cost, error in means]
+class Scorer:
+    """One pass over a part of the data.
+
+    It works on the CPU in float64: in float32, confident outputs all round to 1 and would tie in the AUC.
+    """
+
+    def __init__(self, task: Task, loss: Loss, further: Mapping[str, Metric] | None = None) -> None:
+        self.task, self.loss, self.further = task, loss, further or {}
+        self.metrics: MetricCollection | None = None
+
+    def update(self, logits: Tensor, x: Tensor, labels: Tensor) -> None:
+        if self.metrics is None:  # any module may come, and only its logits tell how many classes it has
+            self.metrics = self.task.metrics(logits.shape[1], self.loss)
+            self.metrics.add_metrics({name: metric.clone().cpu() for name, metric in self.further.items()})
+        self.metrics.update(logits.cpu().double(), self.task.truth(x, labels).cpu())
+
+    def compute(self, classes: Sequence[str] = ()) -> Scores:
+        """Plain numbers, and None where one is undefined. Classes without names are numbered."""
+        assert self.metrics is not None
+        computed = self.metrics.compute()
+        scores: Scores = {name: _number(computed[name].item()) for name in self.task.scores}
+        scores |= {k: _number(v.item()) for k, v in computed.items() if k not in scores and v.ndim == 0}
+        if "confusion" in computed:
+            scores["confusion"] = confusion = computed["confusion"].long().tolist()
+            by_class = {metric: computed[f"class_{metric}"].tolist() for metric in _BY_CLASS}
+            scores["classes"] = {
+                name: {metric: _number(by_class[metric][k]) for metric in _BY_CLASS}
+                | {"samples": sum(confusion[k])}
+                for k, name in enumerate(classes or map(str, range(len(confusion))))
+            }
+        return scores
+
+    @torch.no_grad()
+    def score(
+        self, network: nn.Module, batches: Iterable[Sequence[Tensor]], classes: Sequence[str]
+    ) -> Scores:
+        """Outside a Trainer. The network is left in the mode that it was in."""
+        modes, weight = {layer: layer.training for layer in network.modules()}, next(network.parameters())
+        network.eval()
+        for x, labels in batches:
+            self.update(network(x.to(weight)), x, labels)
+        for layer, training in modes.items():
+            layer.training = training
+        return self.compute(classes)
 
 
 def is_at_chance(scores: Scores) -> bool:
@@ -73,6 +135,10 @@ def is_at_chance(scores: Scores) -> bool:
     return bool(scores["accuracy"] <= chance + min(margin, (1 - chance) / 4))
 
 
-def _mean(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None
+def _collection(**metrics: Any) -> MetricCollection:
+    # Compute groups are found by comparing states after one batch, and so can merge metrics that differ.
+    return MetricCollection(metrics, compute_groups=False).set_dtype(torch.float64)
+
+
+def _number(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -1,29 +1,37 @@
-"""Everything that one trial writes into its folder, in an order that survives a kill at any moment.
+"""Everything that a run writes into its folder, on either engine, in an order that survives a kill.
 
-An epoch writes its curves, then best.ckpt, then last.ckpt, which is the point of no return: a resumed run
-cuts the curves back to what last.ckpt knows and repeats the rest.
+A save writes the curves, then best.ckpt, then last.ckpt, which is the point of no return: a resumed run cuts
+the curves back to what last.ckpt knows and repeats the rest.
 """
 
+import math
+import os
+import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from lightning.pytorch.loggers import Logger, WandbLogger
+import numpy as np
+import torch
+from torch import Tensor
 
+from sigmoidlab.data.datamodule import DataModule
 from sigmoidlab.data.dataset import check_same_data
+from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from sigmoidlab.runs.files import FORMAT, write_json
-from sigmoidlab.runs.folder import Results, Run, Trial
+from sigmoidlab.runs.folder import Results, Trial
 from sigmoidlab.runs.logs import Logs
-from sigmoidlab.runs.pictures import confusion_picture, weights_picture
 from sigmoidlab.runs.provenance import provenance
-from sigmoidlab.runs.scores import Scores, merit, summary
-from sigmoidlab.settings import flatten
-from sigmoidlab.targets import instantiate
-from sigmoidlab.training.metrics import is_at_chance
+from sigmoidlab.runs.scores import Scores, merit, summary, tagged
+from sigmoidlab.training.build import lightning_keys
+from sigmoidlab.training.classifier import Classifier
+from sigmoidlab.training.device import choose_device, choose_threads, device_name, usable_cores
+from sigmoidlab.training.findings import findings
+from sigmoidlab.training.loggers import FurtherLogger
 
-_UNITS_SHOWN = 36
-
-Points = list[tuple[int, dict[str, Any]]]
+Weights = dict[str, Tensor]
 
 
 @dataclass
@@ -35,101 +43,171 @@ class Progress:
     forward_passes: int = 0  # one sample through one set of weights, in training
     seconds: float = 0.0
     best_epoch: int | None = None
-    best: dict[str, Any] | None = None  # validation metrics
+    best: dict[str, Any] | None = None  # validation scores
     checks_since_best: int = 0
     forecast: dict[str, Any] | None = None  # made where a search pauses the run
     outcome: str | None = None  # finished or diverged
     log_sizes: list[int] = field(default_factory=list)
 
 
+class Trained(NamedTuple):
+    """An epoch's training, with a row for each batch."""
+
+    steps: Sequence[int]  # taken since the run began
+    samples: np.ndarray
+    rates: np.ndarray
+    tallies: np.ndarray  # [batches, what the task tallies]
+    passes: int = 1  # forward, for each sample
+
+
 class Record:
-    def __init__(self, trial: Trial, facts: dict[str, Any]) -> None:
-        """Opens the trial where it left off. `facts` go into results.json as they are."""
-        self.run, self.settings, self.facts = trial.run, trial.settings, facts
-        self.logs = Logs(self.run.folder)
-        self.progress = Progress()
-        resumes = self.run.last_checkpoint.exists() or self.run.results.get("epochs")
-        if resumes:
-            checkpoint = load_checkpoint(self.run.last_checkpoint)
-            check_same_data(checkpoint["data"], facts["data"])
-            self.progress = Progress(**checkpoint["progress"])
-            self.logs.rewind(self.progress.log_sizes)
-        self.logs.start(self.settings.config, self.settings.reconstructs, anew=not resumes)
-
-        self.logger: Logger | None = None
-        if self.settings.logger:
-            self.logger = instantiate(self.settings.logger, Logger, {"save_dir": str(self.run.folder)})
-            self.logger.log_hyperparams(dict(flatten(self.settings.config)))
-        self._write_results("interrupted")
-
-    def log_epoch(
-        self, points: Points, row: dict[str, Any], val: Scores | None, inside: dict[str, float]
+    def __init__(
+        self,
+        trial: Trial,
+        model: Classifier,
+        data: DataModule,
+        device: torch.device | None = None,
+        cores: int | None = None,
+        pause_after: int | None = None,
     ) -> None:
-        self.progress.epochs += 1
-        self.progress.steps = points[-1][0]
-        closing: dict[str, Any] = {
-            "epoch": self.progress.epochs,
-            "forward_passes": self.progress.forward_passes,
-        }
-        closing |= _tagged("val", val) | inside
-        self.logs.add_row(row | closing | {"step": self.progress.steps})
-        points = [*points[:-1], (self.progress.steps, points[-1][1] | closing)]
-        self.logs.add_scalars(points)
-        self._tell_logger(points)
+        """Writes nothing until it is opened.
 
-    def keep_if_best(self, val: Scores, weights: Checkpoint) -> None:
-        progress, best = self.progress, self.progress.best
+        A sweep gives the `device`, its share of `cores`, and a search's pause.
+        """
+        self.trial, self.run, self.settings = trial, trial.run, trial.settings
+        self.model, self.data, self.pause_after = model, data, pause_after
+        self.device = device or choose_device(self.settings.trainer)
+        self.logs, self.progress = Logs(self.run.folder), Progress()
+        self.resumed: Checkpoint | None = None
+        self.best_is_saved = True
+        self.test_scores: Scores | None = None
+
+        before, threads = self.run.results, self.settings.trainer.threads
+        parameters = sum(parameter.numel() for parameter in model.parameters())
+        if threads == "auto":  # another count would round differently, so a resumed run keeps its own
+            is_dense = isinstance(model.network, DenseNetwork)
+            threads = choose_threads(parameters * data.batch_size, is_dense, cores or usable_cores())
+            threads = min(before.get("threads", threads), os.cpu_count() or 1)
+        self.threads: int = threads
+        self.further = FurtherLogger(self.settings, self.run.folder, before.get("logger_run"))
+        self.facts: Results = {
+            "name": self.settings.name,
+            "monitor": self.settings.monitor,
+            "engine": "stack" if self.settings.on_stack else "plain",
+            "parameters": parameters,
+            "samples": {part: len(rows) for part, rows in data.split._asdict().items()},
+            "device": device_name(self.device),
+            "threads": threads,
+            "data": data.dataset.describe(),
+        }
+
+    @property
+    def resume_from(self) -> Path | None:
+        return self.run.last_checkpoint if self.resumed else None
+
+    @property
+    def is_running(self) -> bool:
+        return not self.progress.outcome and self.progress.epochs < (self.pause_after or math.inf)
+
+    @property
+    def is_to_be_tested(self) -> bool:
+        return self.settings.test and self.progress.outcome == "finished" and bool(self.progress.best)
+
+    def open(self) -> None:
+        """Takes up the run where it left off. The caller holds the folder's lock."""
+        if self.run.last_checkpoint.exists() or self.run.results.get("epochs"):
+            self.resumed = load_checkpoint(self.run.last_checkpoint)
+            check_same_data(self.resumed["data"], self.facts["data"])
+            self.progress = Progress(**self.resumed["progress"])
+            self.logs.rewind(self.progress.log_sizes)
+        task = self.model.task
+        columns = ["epoch", "step", "forward_passes", "train/lr", *(f"train/{name}" for name in task.tallied)]
+        columns += [f"val/{name}" for name in (*task.scores, *self.model.further_metrics)]
+        self.logs.start(self.settings.config, columns, anew=not self.resumed)
+        self.logs.flush()
+        self.facts |= self.further.open()
+        self._write_results("interrupted")
+        self.clock = time.perf_counter()
+
+    def consider(self, val: Scores) -> bool:
+        """Tells whether a validation in the epoch under way is the best yet."""
+        progress, monitor = self.progress, self.settings.monitor
         progress.checks_since_best += 1
-        if best is None or merit(val) > merit(best):
-            progress.best, progress.best_epoch, progress.checks_since_best = summary(val), progress.epochs, 0
-            save_checkpoint(self.run.best_checkpoint, self._header() | weights | {"val": val})
+        if val["loss"] is None:
+            progress.outcome = "diverged"
+        elif progress.best is None or merit(val, monitor) > merit(progress.best, monitor):
+            progress.best, progress.best_epoch, progress.checks_since_best = (
+                summary(val),
+                progress.epochs + 1,
+                0,
+            )
+            self.best_is_saved = False
+            return True
         elif progress.checks_since_best == self.settings.early_stopping.patience:
             progress.outcome = "finished"
+        return False
 
-    def save(self, state: Checkpoint) -> None:
-        self.progress.log_sizes = self.logs.sizes()
-        save_checkpoint(
-            self.run.last_checkpoint, self._header() | state | {"progress": asdict(self.progress)}
+    def end_epoch(self, trained: Trained, val: Scores | None, inside: dict[str, float]) -> None:
+        """Each point of a training curve is the mean since the one before."""
+        progress, tags = self.progress, [f"train/{name}" for name in self.model.task.tallied]
+        progress.epochs += 1
+        progress.steps = trained.steps[-1]
+        progress.forward_passes += int(trained.samples.sum()) * trained.passes
+        closing = (
+            {"epoch": progress.epochs, "forward_passes": progress.forward_passes}
+            | tagged("val", val)
+            | inside
         )
+
+        starts = range(0, len(trained.steps), self.settings.trainer.log_every_n_steps)
+        means = np.add.reduceat(trained.tallies, starts) / np.add.reduceat(trained.samples, starts)[:, None]
+        for end, values in zip([*starts[1:], len(trained.steps)], means.tolist(), strict=True):
+            point = dict(zip(tags, values, strict=True)) | {"train/lr": trained.rates[end - 1]}
+            point |= closing if end == len(trained.steps) else {}
+            self.logs.add_scalars(point, trained.steps[end - 1])
+            if self.settings.logger and self.settings.on_stack:  # else the Trainer feeds it
+                self.further.log(point, trained.steps[end - 1])
+        row = dict(zip(tags, trained.tallies.sum(0) / trained.samples.sum(), strict=True))
+        self.logs.add_row(point | row | {"step": progress.steps})
+        if not math.isfinite(row["train/loss"]):
+            progress.outcome = "diverged"
+
+    def save(self, weights: Weights, best: Weights | None, state: Checkpoint) -> None:
+        """`best` is needed unless `best_is_saved`.
+
+        `state` is the optimizer's, and whatever else resuming needs.
+        """
+        progress, config, data = self.progress, self.settings.config, self.facts["data"]
+        progress.seconds += (now := time.perf_counter()) - self.clock
+        self.clock = now
+        progress.log_sizes = self.logs.flush()
+        header = lightning_keys(config, data) | {
+            "config": config,
+            "data": data,
+            "scaling": self.data.scaling.stored(),
+        }
+        if not self.best_is_saved:
+            content = {"epoch": progress.best_epoch, "state_dict": best, "val": progress.best}
+            save_checkpoint(self.run.best_checkpoint, header | content)
+            self.best_is_saved = True
+        content = {"epoch": progress.epochs, "state_dict": weights, "progress": asdict(progress)}
+        save_checkpoint(self.run.last_checkpoint, header | content | state)
         self._write_results("interrupted")
 
-    def conclude(self, best: Checkpoint | None, test: Scores | None) -> None:
-        """Writes the final results, given best.ckpt's content and its scores on the test set."""
+    def conclude(self) -> None:
+        """Scores best.ckpt in full, and writes the final results."""
         assert self.progress.outcome
         results: Results = {}
-        if best:
-            results["best_epoch"] = best["epoch"]
-            if self.settings.is_dense and best["data"]["form"] != "table":
-                picture = weights_picture(
-                    best["state_dict"]["0.weight"][:_UNITS_SHOWN].numpy(), best["data"]["shape"]
-                )
-                self.logs.add_picture("weights/layer1", picture, self.progress.steps)
-            for part, scores in {"val": best["val"], "test": test}.items():
-                if scores:
-                    results |= publish(self.run, part, scores, self.progress.steps)
-                    self._tell_logger([(self.progress.steps, final_tags(part, scores))])
+        if self.progress.best:
+            best = load_checkpoint(self.run.best_checkpoint)
+            self.model.network.load_state_dict(best["state_dict"])
+            results = {"best_epoch": best["epoch"]}
+            results |= findings(self.model, self.data, self.test_scores, self.logs, self.progress.steps)
+            self.further.log(tagged("best", results["val"]), self.progress.steps)
+            self.logs.flush()
         if self.progress.outcome == "diverged":
             results["problem"] = f"The run diverged in epoch {self.progress.epochs}. Lower optimizer.lr."
-        elif best and not self.settings.reconstructs and is_at_chance(best["val"]):
-            results["problem"] = (
-                "The network is stuck at chance. Try another optimizer or rate, or more epochs."
-            )
         self._write_results(self.progress.outcome, results)
-
-    def close(self) -> None:
-        if self.logger:
-            self.logger.save()
-            self.logger.finalize("success" if self.progress.outcome == "finished" else "failed")
-            if isinstance(self.logger, WandbLogger):  # else it goes on with this run for the next trial
-                self.logger.experiment.finish()
-
-    def _tell_logger(self, points: Points) -> None:
-        if self.logger:
-            for step, values in points:
-                self.logger.log_metrics({tag: v for tag, v in values.items() if v is not None}, step)
-
-    def _header(self) -> Checkpoint:
-        return {"epoch": self.progress.epochs, "config": self.settings.config, "data": self.facts["data"]}
 
     def _write_results(self, status: str, final: Results | None = None) -> None:
         progress = self.progress
@@ -146,27 +224,3 @@ class Record:
         if progress.forecast:
             results["forecast"] = progress.forecast
         write_json(self.run.results_file, results | self.facts | provenance() | (final or {}))
-
-
-def publish(run: Run, part: str, scores: Scores, step: int) -> Results:
-    """Shows the best checkpoint's scores on `part` in TensorBoard, and gives their keys for results.json."""
-    logs = Logs(run.folder)
-    logs.add_scalars([(step, final_tags(part, scores))])
-    if "confusion" not in scores:
-        return {part: scores}
-    logs.add_picture(
-        f"confusion/{part}", confusion_picture(scores["confusion"], list(scores["classes"])), step
-    )
-    return {
-        part: summary(scores),
-        f"{part}_classes": scores["classes"],
-        f"{part}_confusion": scores["confusion"],
-    }
-
-
-def final_tags(part: str, scores: Scores) -> dict[str, Any]:
-    return _tagged("best" if part == "val" else part, scores)  # val/ is the curve
-
-
-def _tagged(part: str, scores: Scores | None) -> dict[str, Any]:
-    return {f"{part}/{name}": value for name, value in summary(scores).items()} if scores else {}

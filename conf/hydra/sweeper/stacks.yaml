@@ -1,2 +1,0 @@
-_target_: hydra_plugins.sigmoidlab_stacks.StackSweeper
-params: null

@@ -1,0 +1,125 @@
+"""The LightningDataModule."""
+
+import math
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningDataModule
+
+from sigmoidlab.config import settings
+from sigmoidlab.data.batches import Batch, Batches, Epoch, Resident
+from sigmoidlab.data.dataset import SCORED_AT_ONCE, Dataset, Split
+from sigmoidlab.data.scaling import PIXELS, Scaling
+from sigmoidlab.data.sources import load_dataset
+from sigmoidlab.errors import UserError
+
+
+class DataModule(LightningDataModule):
+    """`DataModule("mnist")`, or `DataModule("csv", path="iris.csv")`. `options` are the `data.` settings.
+
+    A batch is `(x, labels)`, where x is [batch, *shape] and the labels are indices into `classes`.
+    """
+
+    def __init__(
+        self,
+        name: str = "mnist",
+        batch_size: int | str = "auto",
+        seed: int | None = None,
+        centre: bool = True,
+        **options: Any,
+    ) -> None:
+        """`seed` is torch's unless given. With `centre`, a user's own pictures lose their mean picture."""
+        super().__init__()
+        options = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in options.items()}
+        self.settings = settings.checked(
+            settings.Data, "data.", {"name": name, "batch_size": batch_size, **options}
+        )
+        self.seed, self.centre = torch.initial_seed() if seed is None else seed, centre
+        self.dtype = torch.get_default_dtype()
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """Read, or downloaded, on first use."""
+        return load_dataset(self.settings)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one sample: (channels, height, width), or (features,)."""
+        return self.dataset.shape
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.dataset.classes
+
+    @property
+    def split(self) -> Split:
+        return self.dataset.split(self.settings.fold, self.settings.folds)
+
+    @cached_property
+    def batch_size(self) -> int:
+        """`auto` gives a small dataset about 32 steps in an epoch, so that ten epochs teach it something."""
+        given = self.settings.batch_size
+        return given if isinstance(given, int) else min(128, max(4, len(self.split.train) // 32))
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        # On white paper nearly every pixel is 1, and the first steps would saturate every sigmoid.
+        centred = self.centre and self.settings.path and self.dataset.form == "picture"
+        fitted = centred or not self.dataset.is_pictures
+        return self.dataset.scaling(self.settings.fold, self.settings.folds) if fitted else PIXELS
+
+    def setup(self, stage: str) -> None:
+        if not self.dataset.is_pictures and self.settings.augment:
+            raise UserError("data.augment distorts pictures, and this data is a table. Remove it.")
+
+    def train_dataloader(self) -> Batches:
+        resident = self._resident()
+
+        def one_pass() -> Iterator[Batch]:
+            epoch = self.epoch(*self._position())
+            for rows in epoch.rows.to(resident.labels.device).split(self.batch_size):
+                x, labels = resident.look_up(rows, epoch.draws(len(rows)) if epoch.strength else None)
+                yield x.view(-1, *self.shape), labels
+
+        return Batches(math.ceil(len(self.split.train) / self.batch_size), one_pass)
+
+    def val_dataloader(self) -> Batches:
+        return self._in_order("val")
+
+    def test_dataloader(self) -> Batches:
+        return self._in_order("test")
+
+    def predict_dataloader(self) -> Batches:
+        return self._in_order("test")
+
+    def epoch(self, number: int, done: float) -> Epoch:
+        return Epoch(self.dataset, self.settings, self.seed, number, done)
+
+    def _position(self) -> tuple[int, float]:
+        """The epoch, and the share of the run that is done. Overfitting repeats the first epoch."""
+        if self.trainer is None:  # in a loop of the user's own
+            self.passes = getattr(self, "passes", -1) + 1
+            return self.passes, 0.0
+        if self.trainer.overfit_batches:  # type: ignore[attr-defined]
+            return 0, 0.0
+        return self.trainer.current_epoch, self.trainer.global_step / self.trainer.estimated_stepping_batches
+
+    def _in_order(self, part: str) -> Batches:
+        resident = self._resident()
+        batches = torch.from_numpy(getattr(self.split, part)).to(resident.labels.device).split(SCORED_AT_ONCE)
+
+        def one_pass() -> Iterator[Batch]:
+            for x, labels in map(resident.look_up, batches):
+                yield x.view(-1, *self.shape), labels
+
+        return Batches(len(batches), one_pass)
+
+    def _resident(self) -> Resident:
+        """On a CUDA device the data stays there. To any other, Lightning moves each batch."""
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        dtype = torch.float64 if self.trainer and self.trainer.precision == "64-true" else self.dtype
+        device = device if device.type == "cuda" else torch.device("cpu")
+        return Resident(self.dataset, self.scaling, device, dtype, bool(self.settings.upstrokes))

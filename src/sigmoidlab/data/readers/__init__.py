@@ -1,0 +1,1 @@
+"""From files to samples. Imports torch only for torchvision's datasets."""

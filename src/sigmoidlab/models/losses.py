@@ -1,0 +1,59 @@
+"""Losses. Each decides the output function, and is computed from the logits Z and the targets Y.
+
+Both are [..., outputs], and the cost of a sample is a sum over its outputs.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+
+class Loss(NamedTuple):
+    name: str
+    output_function: str  # sigmoid, softmax or linear
+    cost: Callable[[Tensor, Tensor], Tensor]  # (Z, Y) -> C for each sample
+
+    def output(self, z: Tensor) -> Tensor:
+        """A, from Z."""
+        if self.output_function == "sigmoid":
+            return 1 / (
+                1 + torch.exp(-z)
+            )  # torch.sigmoid can round equal logits differently, and so break ties
+        return z.softmax(-1) if self.output_function == "softmax" else z
+
+
+def bce(z: Tensor, y: Tensor) -> Tensor:
+    """C = −Σ y log a + (1 − y) log(1 − a), with a = σ(z)."""
+    return binary_cross_entropy_with_logits(z, y.expand_as(z), reduction="none").sum(-1)
+
+
+def cross_entropy(z: Tensor, y: Tensor) -> Tensor:
+    """C = −Σ y log a, with a = softmax(z)."""
+    return -(y * z.log_softmax(-1)).sum(-1)
+
+
+def mse(z: Tensor, y: Tensor) -> Tensor:
+    """C = Σ (a − y)², with a = σ(z).
+
+    Unlike the other two, its gradient vanishes where an output saturates.
+    """
+    return (z.sigmoid() - y).square().sum(-1)
+
+
+def linear_mse(z: Tensor, y: Tensor) -> Tensor:
+    """C = Σ (z − y)², for rebuilding a table, whose values do not lie between 0 and 1."""
+    return (z - y).square().sum(-1)
+
+
+LOSSES = {
+    loss.name: loss
+    for loss in (
+        Loss("bce", "sigmoid", bce),
+        Loss("cross_entropy", "softmax", cross_entropy),
+        Loss("mse", "sigmoid", mse),
+        Loss("linear_mse", "linear", linear_mse),
+    )
+}

@@ -1,0 +1,45 @@
+seed: 0
+loss: mse
+test: true
+data:
+  root: null
+  mirrors: null
+  path: pictures
+  batch_size: auto
+  augment: 0.0
+  upstrokes: 0.0
+  fold: null
+  folds: 5
+  name: idx
+early_stopping:
+  patience: null
+trainer:
+  max_epochs: 4
+  max_steps: -1
+  accelerator: auto
+  devices: 1
+  precision: 32-true
+  gradient_clip_val: null
+  limit_train_batches: 1.0
+  check_val_every_n_epoch: 1
+  log_every_n_steps: 50
+  enable_progress_bar: true
+  threads: auto
+  cuda_graph: false
+model:
+  name: autoencoder
+  hidden: 4
+  code: 2
+  activation: sigmoid
+optimizer:
+  name: adamw
+  lr: 0.02
+  betas:
+  - 0.9
+  - 0.95
+  weight_decay: 0.05
+schedule:
+  name: linear
+  warmup: 0.05
+logger:
+  _target_: null

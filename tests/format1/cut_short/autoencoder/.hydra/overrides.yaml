@@ -1,0 +1,6 @@
+- data=idx
+- data.path=pictures
+- model=autoencoder
+- model.hidden=4
+- model.code=2
+- trainer.max_epochs=4

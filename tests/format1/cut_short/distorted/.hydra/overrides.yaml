@@ -1,0 +1,6 @@
+- data=idx
+- data.path=pictures
+- model.hidden=3
+- data.augment=0.5
+- trainer.max_steps=40
+- trainer.max_epochs=4

@@ -1,0 +1,5 @@
+- data=csv
+- data.path=table.csv
+- model.hidden=3
+- optimizer=hill_climb
+- trainer.max_epochs=4

@@ -1,0 +1,43 @@
+seed: 0
+loss: cross_entropy
+test: true
+data:
+  root: null
+  mirrors: null
+  path: table.csv
+  batch_size: auto
+  augment: 0.0
+  upstrokes: 0.0
+  fold: null
+  folds: 5
+  name: csv
+  label: null
+  header: null
+  decimal: null
+early_stopping:
+  patience: null
+trainer:
+  max_epochs: 4
+  max_steps: -1
+  accelerator: auto
+  devices: 1
+  precision: 32-true
+  gradient_clip_val: null
+  limit_train_batches: 1.0
+  check_val_every_n_epoch: 1
+  log_every_n_steps: 50
+  enable_progress_bar: true
+  threads: auto
+  cuda_graph: false
+model:
+  name: logreg
+optimizer:
+  name: sgd
+  lr: 0.3
+  momentum: 0.9
+  weight_decay: 0.0
+schedule:
+  name: linear
+  warmup: 0.05
+logger:
+  _target_: lightning.pytorch.loggers.CSVLogger

@@ -1,0 +1,6 @@
+- data=csv
+- data.path=table.csv
+- model=logreg
+- optimizer=sgd
+- logger=csv
+- trainer.max_epochs=4

@@ -1,0 +1,5 @@
+- data=idx
+- data.path=pictures
+- model=lstm
+- model.hidden=3
+- trainer.max_epochs=4

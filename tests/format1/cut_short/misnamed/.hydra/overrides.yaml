@@ -1,0 +1,6 @@
+- data=csv
+- data.path=table.csv
+- model.name=logreg
+- model.hidden=3
+- +model.code=5
+- trainer.max_epochs=4

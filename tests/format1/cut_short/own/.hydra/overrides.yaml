@@ -1,0 +1,4 @@
+- data=csv
+- data.path=table.csv
+- model._target_=own_models.Normalised
+- trainer.max_epochs=4
