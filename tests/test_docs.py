@@ -24,7 +24,7 @@ LESSONS = re.findall(
 
 @pytest.fixture
 def lesson(cli, capsys):
-    """Runs a lesson's commands, with the digit sample in place of each download, and gives what they print."""
+    """Runs a lesson's commands on the digit sample, which needs no download, and gives what they print."""
     shutil.copytree(ROOT / "examples", "examples")
 
     def run(number, *overrides):
@@ -36,7 +36,8 @@ def lesson(cli, capsys):
                 runpy.run_path(name)
                 printed += capsys.readouterr().out
             else:
-                assert (answer := cli(name, *words)).returncode == 0, answer.stderr
+                answer = cli(name, *words)
+                assert answer.returncode == 0, answer.stderr
                 printed += answer.stdout
         return printed
 

@@ -50,7 +50,7 @@ def reconstruction_metrics(loss: Loss) -> MetricCollection:
 
 
 class AUC(MulticlassAUROC):
-    """Each class against the rest, by the network's outputs. torchmetrics would count an absent class as 0."""
+    """Each class against the rest. torchmetrics would count an absent class as 0."""
 
     def __init__(self, classes: int, loss: Loss) -> None:
         super().__init__(classes, validate_args=False)

@@ -26,7 +26,7 @@ from sigmoidlab.training.watcher import Start, Watcher
 
 @contextmanager
 def recording(records: Sequence[Record], watcher: Watcher) -> Iterator[None]:
-    """Opens the runs' folders, making those that are new, and afterwards concludes the runs that have ended."""
+    """Opens the runs' folders, new or old, and afterwards concludes the runs that have ended."""
     first = records[0]
     start = _start(first)
     watcher.noted(first.data.dataset.notes)
