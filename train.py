@@ -6,7 +6,10 @@ from sigmoidlab.training.watcher import Watcher
 
 
 def train(trial: Trial, watcher: Watcher) -> None:
-    """One run, new or resumed. Hydra has composed `trial.settings` from conf/ and the command line."""
+    """One run, new or resumed. Hydra has composed `trial.settings` from conf/ and the command line.
+
+    A sweep's workers take the same steps in sweep/worker.py, on many trials at once.
+    """
     # Imported here, so that --help and a mistyped setting need not wait for torch.
     from sigmoidlab.stack.fit import fit_stack
     from sigmoidlab.training.fit import make_data, make_model, make_trainer

@@ -4,6 +4,7 @@ import os
 import uuid
 from pathlib import Path
 
+import numpy as np
 from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
 from torch import nn
@@ -103,3 +104,11 @@ class Interrupt(Callback):
     def on_train_epoch_start(self, trainer, module):
         if trainer.current_epoch == 1 and not Path("mended").exists():
             raise KeyboardInterrupt
+
+
+class Histogram(Callback):
+    def on_train_epoch_end(self, trainer, module):
+        trainer.logger.experiment.add_histogram("w", next(module.parameters()))
+
+    def state_dict(self):
+        return {"mean": np.float64(0.5)}

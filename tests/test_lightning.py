@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, checkpoint, curve, table
+from helpers import ROOT, checkpoint, curve, events, table
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
@@ -21,6 +21,7 @@ import sigmoidlab
 from sigmoidlab import MLP, Classifier, DataModule, LogisticRegression, UserError
 from sigmoidlab.data.readers import mnist
 from sigmoidlab.inference.evaluate import evaluate, own_part
+from sigmoidlab.training.schedules import WarmupDecay
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
 Trainer = partial(lightning.Trainer, accelerator="cpu", enable_progress_bar=False, enable_model_summary=False)
@@ -66,7 +67,7 @@ def test_a_users_own_module_loader_loss_optimizer_and_metric():
     loader = DataLoader(TensorDataset(x, labels), batch_size=32)
     model = Classifier(
         nn.Linear(4, 3),
-        loss=nn.CrossEntropyLoss(label_smoothing=0.1),
+        loss=nn.CrossEntropyLoss(torch.ones(3), label_smoothing=0.1),
         optimizer=partial(torch.optim.SGD, lr=0.5),
         scheduler=partial(torch.optim.lr_scheduler.StepLR, step_size=1, gamma=0.5),
         metrics={"kappa": MulticlassCohenKappa(3)},
@@ -77,7 +78,12 @@ def test_a_users_own_module_loader_loss_optimizer_and_metric():
     assert model.scores["kappa"] == pytest.approx(cohen_kappa_score(labels, predicted), abs=1e-6)
     assert model.scores["kappa"] > 0.8
     trainer.save_checkpoint("mine.ckpt")
-    assert torch.equal(Classifier.load_from_checkpoint("mine.ckpt", network=nn.Linear(4, 3))(x), model(x))
+    assert torch.equal(
+        Classifier.load_from_checkpoint("mine.ckpt", network=nn.Linear(4, 3), loss=model.criterion)(x),
+        model(x),
+    )
+    with pytest.raises(ValueError, match="loss of your own"):
+        Classifier.load_from_checkpoint("mine.ckpt", network=nn.Linear(4, 3))
 
 
 def test_a_datamodule_reads_a_table_and_shuffles_anew_without_a_trainer():
@@ -107,7 +113,7 @@ def test_a_runs_checkpoints_are_lightnings_too(train, overrides):
     [
         ("+trainer.fast_dev_run=true", 1),
         ("+trainer.accumulate_grad_batches=4", 16),
-        ("trainer.precision=bf16-mixed", 64),
+        ("trainer.precision=bf16-mixed trainer.gradient_clip_val=1", 64),
         ("+trainer.limit_val_batches=0 +trainer.max_epochs=1 +trainer.logger=false", 32),
         ("+trainer.num_sanity_val_steps=1 +trainer.deterministic=true +trainer.val_check_interval=0.5", 64),
         ("trainer.max_epochs=-1 trainer.max_steps=40", 40),
@@ -153,10 +159,15 @@ def test_callbacks_and_metrics_from_the_command_line(train):
         f"+callbacks.keep._target_={CALLBACKS}.ModelCheckpoint",
         f"+callbacks.rate._target_={CALLBACKS}.LearningRateMonitor",
         "+metrics.kappa._target_=torchmetrics.CohenKappa",
+        "+callbacks.draw._target_=own_models.Histogram",
+        "+callbacks.keep.save_weights_only=true",
+        "monitor=kappa",
     )
     (kept,) = run.folder.glob("checkpoints/*.ckpt")
     assert isinstance(Classifier.load_from_checkpoint(kept).network, LogisticRegression)
-    assert curve(run.folder, "lr-AdamW")
+    assert curve(run.folder, "lr-AdamW") and events(run.folder / "callbacks").Tags()["histograms"] == ["w"]
+    assert checkpoint(run.folder)["callbacks"]["Histogram"] == {"mean": 0.5}
+    assert sigmoidlab.train([f"init={kept}", "trainer.max_steps=1"]).results["val"]["accuracy"] > 0.7
     assert [step for step, _ in curve(run.folder, "val/kappa")] == [32, 64]
     assert 0.7 < run.results["test"]["kappa"] < run.results["test"]["accuracy"]
 
@@ -203,3 +214,37 @@ def test_init_keeps_a_tables_columns_and_scaling():
         *(sigmoidlab.load(run).probabilities(frame) for run in (first, second)), atol=1e-5
     )
     assert second.results["val"]["accuracy"] >= 0.8
+
+
+def test_a_fit_that_goes_on_for_more_epochs_still_learns():
+    data, losses = DataModule("mnist_5k"), []
+    for epochs, start in ((1, None), (3, "first.ckpt")):
+        (trainer := Trainer(max_epochs=epochs)).fit(
+            model := Classifier(MLP(784, 16, 10)), data, ckpt_path=start
+        )
+        trainer.save_checkpoint("first.ckpt")
+        losses.append(model.scores["loss"])
+    assert losses[1] < 0.7 * losses[0]
+
+
+def test_weight_averaging_has_the_last_word_and_a_found_rate_holds(train):
+    arguments = "swa_lrs:0.1,swa_epoch_start:2,annealing_epochs:1"
+    swa = f"+callbacks.swa={{_target_:{CALLBACKS}.StochasticWeightAveraging,{arguments}}}"
+    run = train("model=logreg", "trainer.max_epochs=6", "monitor=loss", "schedule.warmup=0.9", swa)
+    assert run.results["val"]["loss"] not in [
+        pytest.approx(float(r["val/loss"])) for r in table(run.folder / "metrics.csv")
+    ]
+    assert run.results["best_epoch"] == 6
+
+    optimizer = torch.optim.SGD([torch.zeros(1)], 0.02)
+    schedule = WarmupDecay(optimizer, 10, warmup=0)
+    optimizer.param_groups[0]["lr"] = 0.5
+    optimizer.step()
+    schedule.step()
+    assert schedule.get_last_lr() == [0.45]
+
+
+def test_the_stack_refuses_an_edited_network(train, monkeypatch):
+    monkeypatch.setattr(MLP, "forward", lambda self, x: nn.Sequential.forward(self, x.flatten(1)).tanh())
+    with pytest.raises(UserError, match="Add engine=plain"):
+        train()

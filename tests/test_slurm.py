@@ -79,3 +79,12 @@ def test_jobs_that_can_never_start_end_the_command():
     answer = command(*ON_SLURM, "cluster.minutes=500")
     assert answer.returncode == 1
     assert re.search("will not start the jobs: Partition(TimeLimit|Config)", answer.stderr)
+
+
+def test_more_jobs_than_an_array_holds_run_clean_of_an_outer_allocation(sweep, monkeypatch):
+    monkeypatch.setattr("sigmoidlab.sweep.slurm._LARGEST_ARRAY", 2)
+    monkeypatch.setenv("SLURM_NTASKS", "7")  # with which srun would refuse to start
+    swept = sweep("seed=range(3)", "cluster=slurm", "cluster.stack_size=1")
+    assert [run.results["status"] for run in swept.runs] == ["finished"] * 3
+    arrays = {log.name.split("_")[0] for log in swept.folder.glob(".slurm/*_log.out")}
+    assert len(arrays) == 2

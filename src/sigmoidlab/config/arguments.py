@@ -34,7 +34,7 @@ def for_hydra(arguments: Sequence[str]) -> list[str]:
     # ++ sets a key whether or not the config has it, which a user cannot know of a library's arguments.
     open_groups = ["+trainer.", "+model.dropout"]
     for group in ("optimizer", "schedule"):
-        open_groups += [f"{group}.", f"+{group}."] if f"{group}._target_" in keys else []
+        open_groups += [f"{group}.", f"+{group}."] if keys & {f"{group}._target_", "init"} else []
     words = ["++" + word.lstrip("+") if word.startswith(tuple(open_groups)) else word for word in arguments]
     words = [_quoted(re.sub("^monitor=val/", "monitor=", word)) for word in words]
     # Hydra takes flags only before or after all overrides.

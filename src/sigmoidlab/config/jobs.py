@@ -13,11 +13,11 @@ from sigmoidlab.config.keys import Config, changed, flatten, key_of
 from sigmoidlab.config.location import HOME
 from sigmoidlab.runs.folder import Job, placed
 from sigmoidlab.runs.migrations import migrate_config
-from sigmoidlab.runs.sweep_folder import find_run
+from sigmoidlab.runs.sweep_folder import run_of
 from sigmoidlab.runs.trust import check_targets
 
 # What `init=` takes over from its run, unless the command says otherwise.
-_INHERITED_GROUPS = ("data", "model", "optimizer", "schedule")
+_INHERITED_GROUPS = ("data", "model", "optimizer", "schedule", "metrics")
 _INHERITED_KEYS = ("loss", "monitor", "trainer.precision", "trainer.gradient_clip_val")
 
 
@@ -73,8 +73,7 @@ def _without_leftovers(group: str, values: Config, typed: set[str]) -> Config:
 
 
 def _inherited(config: Config, typed: set[str]) -> Config:
-    path = Path(config["init"])
-    stored = placed(find_run(path.parent if path.is_file() else path).read_config())
+    stored = placed(run_of(Path(config["init"])).read_config())
     defaults, theirs = _defaults(), dict(flatten(stored))
     given = {k: v for k, v in flatten(config) if k in typed or (k, v) not in defaults.items()}
     groups = {

@@ -12,6 +12,8 @@ from sigmoidlab.errors import UserError
 
 MOST_TRIALS = 10_000
 OWN_DATA = ("folder", "csv", "idx")
+CLASSIFICATION_SCORES = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+RECONSTRUCTION_SCORES = ("mse", "loss")
 # The keys that only some choices of a group have.
 MODEL_KEYS = {
     "mlp": {"hidden", "activation", "dropout"},
@@ -176,7 +178,7 @@ class Settings:
     metrics: dict[str, Target]
     seed: Index
     loss: Literal["bce", "cross_entropy", "mse"]
-    monitor: Literal["accuracy", "precision", "recall", "f1", "auc", "loss", "mse"]
+    monitor: Text
     engine: Literal["auto", "plain", "stack"]
     test: bool
     name: Annotated[Line, Field(max_length=100)] | None
@@ -311,9 +313,9 @@ def _check_task(settings: Settings) -> None:
     is_autoencoder = isinstance(model, Model) and model.name == "autoencoder"
     if is_autoencoder and settings.loss == "cross_entropy":
         raise UserError("An autoencoder's outputs are not a choice among classes. Use loss=mse or loss=bce.")
-    if settings.monitor != "loss" and is_autoencoder != (settings.monitor == "mse"):
-        remedy = "mse" if is_autoencoder else "accuracy"
-        raise UserError(f"This model has no {settings.monitor} to monitor. Use monitor={remedy} or loss.")
+    scores = (*(RECONSTRUCTION_SCORES if is_autoencoder else CLASSIFICATION_SCORES), *settings.metrics)
+    if settings.monitor not in scores:
+        raise UserError(f"This run has no {settings.monitor} to monitor. Give one of {', '.join(scores)}.")
     if settings.uses_gradient and isinstance(model, Model) and model.activation == "step":
         raise UserError(
             "The step's slope is zero wherever it has one, so no gradient reaches the layers below it. "

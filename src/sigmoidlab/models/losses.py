@@ -57,3 +57,21 @@ LOSSES = {
         Loss("linear_mse", "linear", linear_mse),
     )
 }
+
+
+def choose_loss(loss: str | Callable[[Tensor, Tensor], Tensor]) -> Loss:
+    """By name, or from a function of logits and labels, whose outputs are then taken to be a softmax."""
+    if not isinstance(loss, str):
+
+        def cost(z: Tensor, y: Tensor) -> Tensor:
+            like = (
+                next(loss.buffers(), z) if isinstance(loss, torch.nn.Module) else z
+            )  # such as class weights
+            return loss(z.to(like), y.argmax(-1).to(like.device)).to(z)
+
+        return Loss("custom", "softmax", cost)
+    if loss == "custom":
+        raise ValueError("This checkpoint was trained with a loss of your own. Pass it as loss=.")
+    if loss not in LOSSES:
+        raise ValueError(f"There is no loss {loss!r}. Give a function, or one of {', '.join(LOSSES)}.")
+    return LOSSES[loss]

@@ -71,3 +71,9 @@ def find_run(folder: Path) -> Run:
     raise UserError(
         f"The sweep in {folder} has no winner yet. Resume it, or name one of its trials' folders."
     )
+
+
+def run_of(path: Path) -> Run:
+    """Of a folder as `find_run` takes it, or of a checkpoint in a run."""
+    folder = path.parent if path.is_file() else path
+    return find_run(folder.parent if path.is_file() and folder.name == "checkpoints" else folder)

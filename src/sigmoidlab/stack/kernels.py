@@ -92,6 +92,12 @@ def product(a: Tensor | Sparse, b: Tensor | Sparse) -> Tensor:
     return torch.bmm(a, b)
 
 
+def affine(x: Tensor | Sparse, w: Tensor, b: Tensor) -> Tensor:
+    if isinstance(x, Tensor) and not x.is_cpu:  # one call in place of two
+        return torch.baddbmm(b, x if len(x) == len(w) else x.expand(len(w), -1, -1), w)
+    return product(x, w).add_(b)
+
+
 def sigmoid(z: Tensor) -> Tensor:
     # On a CPU, torch rounds the last few numbers of a tensor differently from the rest. A trial's result
     # would depend on its place in the stack, which a resume may change.

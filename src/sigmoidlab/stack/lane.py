@@ -52,6 +52,8 @@ class Lane:
         return self._steps(x, y, labels, plan)
 
     def _steps(self, inputs: Any, targets: Tensor, labels: Tensor, plan: Any) -> Tensor:
+        if isinstance(inputs, Tensor) and inputs.ndim == 4:  # once for the block, and not in each product
+            inputs = inputs.expand(-1, len(self.network.parameters), -1, -1)
         logits = torch.stack(list(map(self.step, inputs, targets, plan)))
         tallies = self.task.tally(cost(self.loss, logits, targets), logits, labels)
         return tallies.view(len(logits), -1, tallies.shape[-1])

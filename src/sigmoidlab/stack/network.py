@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from sigmoidlab.stack.kernels import Sparse, product, sigmoid
+from sigmoidlab.stack.kernels import Sparse, affine, product, sigmoid
 
 Function = Callable[..., Tensor]
 
@@ -45,8 +45,8 @@ class StackedNetwork:
         """Each hidden layer's A, and the last layer's Z. The loss applies the last σ."""
         hidden: list[Tensor] = []
         for w_t, b in zip(self.transposed[:-1], self.biases, strict=False):
-            hidden.append(x := self.activate(product(x, w_t).add_(b)))  # A = σ(X Wᵀ + b)
-        return hidden, product(x, self.transposed[-1]).add_(self.biases[-1])
+            hidden.append(x := self.activate(affine(x, w_t, b)))  # A = σ(X Wᵀ + b)
+        return hidden, affine(x, self.transposed[-1], self.biases[-1])
 
     def backpropagate(self, x: Tensor | Sparse, y: Tensor, loss: str) -> tuple[Tensor, list[Tensor]]:
         """The logits, and the gradient of the mean loss for W₁, b₁, W₂ and so on."""

@@ -38,7 +38,7 @@ class Row:
 
     @property
     def merit(self) -> tuple[float, float]:
-        means = {metric: mean for metric in METRICS if (mean := self.mean(metric)) is not None}
+        means = {metric: mean for metric in (self.monitor, "loss") if (mean := self.mean(metric)) is not None}
         return merit(means, self.monitor) if "loss" in means else (-math.inf, 0)
 
     def values(self, metric: str, part: str = "val") -> list[float]:
@@ -83,7 +83,11 @@ def rank(sweep: Sweep) -> list[Row]:
 
 
 def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
-    scored = [metric for metric in METRICS if any(row.values(metric) for row in rows)]
+    scored = [
+        metric
+        for metric in dict.fromkeys((*METRICS, rows[0].monitor))
+        if any(row.values(metric) for row in rows)
+    ]
     columns = [("val", metric) for metric in scored] + [
         ("test", m) for m in dict.fromkeys(("accuracy", "mse", rows[0].monitor)) if m in scored
     ]

@@ -6,6 +6,8 @@ ends, by time limit, pre-emption or scancel, its unfinished trials go into the n
 
 import getpass
 import hashlib
+import math
+import os
 import re
 import shutil
 import signal
@@ -29,8 +31,11 @@ from sigmoidlab.training.watcher import Watcher
 _FRUITLESS_ARRAYS = 3
 _LONGEST_POLL_SECONDS = 15
 _SILENT_POLLS = 8
-# Reasons for pending that waiting does not cure.
-_HOPELESS = re.compile("PartitionTimeLimit|PartitionConfig|PerJob|BadConstraints|Invalid|NotAllowed")
+_LARGEST_ARRAY = 1000  # within Slurm's default MaxArraySize; the rest go into the next
+# Reasons for pending that waiting does not cure, and those that only mean a queue.
+_HOPELESS = re.compile("PartitionTimeLimit|PartitionConfig|PerJob|BadConstraints|QOSMin|NotAllowed")
+_ORDINARY = {"None", "Priority", "Resources", "JobArrayTaskLimit"}
+_SECONDS_TO_LAST = 30  # after which any other reason is shown. Some, like InvalidAccount, may pass
 
 
 def check_slurm() -> None:
@@ -72,7 +77,7 @@ class SlurmWorkers:
 
         cluster = self.cluster
         tallest = cluster.stack_size if isinstance(cluster.stack_size, int) else 64 if cluster.gpus else 16
-        stacks = fit_to(group(trials, self.datasets), sys.maxsize, tallest, workers=1)
+        stacks = fit_to(group(trials, self.datasets), sys.maxsize, tallest, workers=1)[:_LARGEST_ARRAY]
         executor = submitit.SlurmExecutor(self.logs)
         executor.update_parameters(
             job_name=self.name,
@@ -89,8 +94,16 @@ class SlurmWorkers:
             wckey=None,
             signal_delay_s=0,
         )
+        # Inside an allocation, its variables would describe that job to ours. The user's own settings stay.
+        kept = {
+            name: v for name, v in os.environ.items() if name == "SLURM_CONF" or name.startswith("SBATCH_")
+        }
         try:
-            executor.map_array(lambda trials: _job(trials, pause_after), [stack.trials for stack in stacks])
+            with submitit.helpers.clean_env():
+                os.environ.update(kept)
+                executor.map_array(
+                    lambda trials: _job(trials, pause_after), [stack.trials for stack in stacks]
+                )
         except submitit.core.utils.FailedJobError as error:
             raise UserError(
                 f"Slurm refused the jobs: {str(error).strip()}\nCheck the cluster settings."
@@ -104,18 +117,25 @@ class SlurmWorkers:
 
         first = last = epochs()
         pause, silent = 0.5, 0
+        since: dict[str, float] = {}
         while True:
             queue = subprocess.run(
-                ["squeue", "--noheader", "--format=%r", *self.ours], capture_output=True, text=True
+                ["squeue", "--all", "--noheader", "--format=%r", *self.ours], capture_output=True, text=True
             )
             silent = silent + 1 if queue.returncode else 0
             if silent > _SILENT_POLLS or (silent and not trials):
                 raise UserError(f"Slurm does not answer: {queue.stderr.strip()}\nTry again when it is back.")
-            if trials and (reasons := set(queue.stdout.split())) and all(map(_HOPELESS.search, reasons)):
+            reasons = set(queue.stdout.splitlines())
+            if trials and reasons and all(map(_HOPELESS.search, reasons)):
                 raise UserError(
                     f"Slurm will not start the jobs: {', '.join(reasons)}. "
-                    "Check cluster.minutes, cpus, gpus and memory_gb against the partition's limits."
+                    "Check cluster.minutes, cpus, gpus and memory_gb against the limits of the "
+                    "partition and QOS."
                 )
+            since = {reason: since.get(reason, time.monotonic()) for reason in reasons - _ORDINARY}
+            for reason in (r for r, start in since.items() if time.monotonic() - start > _SECONDS_TO_LAST):
+                self.watcher.noted([f"Jobs are waiting because of: {reason}. Ctrl-C cancels them."])
+                since[reason] = math.inf  # it is shown once
             self.watcher.advanced((now := epochs()) - last)
             last = now
             if not silent and not queue.stdout.strip():

@@ -26,6 +26,7 @@ class Recorder(Callback):
         self.record, self.model, self.checkpoints, self.watcher = record, record.model, checkpoints, watcher
         self.batches: list[tuple[int, int, float, Tensor]] = []  # the step, samples, rate and tally of each
         self.val: tuple[int, Scores] | None = None  # the epoch's latest validation, and its step
+        self.validated_weights: dict[str, Tensor] = {}
         self.average: AveragedModel | None = None
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -55,7 +56,9 @@ class Recorder(Callback):
             labels = batch[1]
             # Lightning has divided the loss by the number of batches that it accumulates.
             costs = (outputs["loss"] * trainer.accumulate_grad_batches).expand(len(labels))
-            tally = self.model.task.tally(costs, outputs["logits"], labels)
+            tally = self.model.task.tally(costs, outputs.get("logits", costs[:, None]), labels)
+            if "logits" not in outputs:  # an edited training_step
+                tally[1:] = torch.nan
             self.batches.append((trainer.global_step, len(labels), self.rate, tally))
         if (
             trainer.current_epoch + 1 == self.record.pause_after
@@ -74,6 +77,8 @@ class Recorder(Callback):
             self._validated(trainer, self.model.scores, self.validated_weights)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not self.batches:  # a callback has stopped it at its start
+            return
         record, model = self.record, self.model
         is_last = trainer.should_stop or trainer.global_step == trainer.max_steps
         is_last |= trainer.current_epoch + 1 == trainer.max_epochs
@@ -91,11 +96,16 @@ class Recorder(Callback):
         self.average = None
         trainer.should_stop |= not record.is_running
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        progress = self.record.progress
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        progress, weights = self.record.progress, self.model.network.state_dict()
         if self.record.is_running or trainer.global_step >= trainer.estimated_stepping_batches:
-            if not progress.best and not progress.outcome:  # a callback has stopped it before any validation
-                self._validated(trainer, self._score(self.model.network), self.model.network.state_dict())
+            # A callback may have stopped it before any validation, or put in weights of its own, as SWA does.
+            is_validated = self.validated_weights and all(
+                torch.equal(w, weights.get(name, w)) for name, w in self.validated_weights.items()
+            )
+            if not is_validated and not progress.outcome:
+                self._validated(trainer, self._score(self.model.network), weights)
+                progress.best_epoch = progress.best_epoch and min(progress.best_epoch, progress.epochs)
             progress.outcome = progress.outcome or "finished"
         trainer.save_checkpoint(self.record.run.last_checkpoint, weights_only=False)
 
@@ -105,9 +115,9 @@ class Recorder(Callback):
     def _validated(self, trainer: Trainer, scores: Scores, weights: dict[str, Tensor]) -> None:
         if self.val:  # an earlier one within this epoch
             self.record.logs.add_scalars(tagged("val", self.val[1]), self.val[0])
-        self.val = trainer.global_step, scores
+        self.val, self.validated_weights = (trainer.global_step, scores), copied(weights)
         if self.record.consider(scores):
-            self.checkpoints.best = copied(weights)
+            self.checkpoints.best = self.validated_weights
         self.watcher.advanced(0, [scores["accuracy"]] if "accuracy" in scores else [])
 
     def _score(self, network: torch.nn.Module) -> Scores:

@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning_utilities import apply_to_collection
 
 from sigmoidlab.runs.checkpoints import Checkpoint, copied, load_checkpoint
 from sigmoidlab.training.build import lightning_keys
@@ -27,6 +29,8 @@ class RunCheckpoints(TorchCheckpointIO):
         if Path(path) != self.run.last_checkpoint:
             return super().save_checkpoint(checkpoint, path, storage_options)
         state = {key: value for key, value in checkpoint.items() if key not in _THE_RECORDS_OWN}
+        for key in state.keys() & {"callbacks", "lr_schedulers"}:  # `weights_only` refuses NumPy's numbers
+            state[key] = apply_to_collection(state[key], np.generic, np.generic.item)
         batches = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]["total"]["completed"]
         state["loops"] = _between_epochs(self.record.progress.epochs, checkpoint["global_step"], batches)
         state["optimizer"] = checkpoint["optimizer_states"][0]
@@ -54,8 +58,7 @@ def adopt_optimizer_state(trainer: Trainer, resumed: Checkpoint | None) -> None:
         for k, own in resumed["optimizer"]["state"].items()
     }
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    schedule.scheduler.last_epoch = trainer.global_step
-    optimizer.param_groups[0]["lr"] = schedule.scheduler.get_lr()[0]
+    schedule.scheduler.load_state_dict({"last_epoch": trainer.global_step})
 
 
 def _between_epochs(epochs: int, steps: int, batches: int) -> Checkpoint:

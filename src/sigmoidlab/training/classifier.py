@@ -12,7 +12,8 @@ from torch.optim.lr_scheduler import CyclicLR, LRScheduler, ReduceLROnPlateau
 from torchmetrics import Metric
 
 from sigmoidlab.data.batches import Batch
-from sigmoidlab.models.losses import LOSSES, Loss
+from sigmoidlab.errors import UserError
+from sigmoidlab.models.losses import choose_loss
 from sigmoidlab.runs.scores import Scores, summary
 from sigmoidlab.training.build import build_network, describe_network, for_lightning
 from sigmoidlab.training.metrics import Scorer
@@ -20,9 +21,9 @@ from sigmoidlab.training.schedules import WarmupDecay
 from sigmoidlab.training.tasks import task_of
 
 
-def adamw(parameters: Iterable[Tensor], lr: float = 0.02) -> Optimizer:
+def adamw(parameters: Iterable[Tensor], lr: float = 0.02, fused: bool = True) -> Optimizer:
     """The default recipe, chosen on validation folds of MNIST and Fashion-MNIST."""
-    return torch.optim.AdamW(parameters, lr, betas=(0.9, 0.95), weight_decay=0.05, fused=True)
+    return torch.optim.AdamW(parameters, lr, betas=(0.9, 0.95), weight_decay=0.05, fused=fused)
 
 
 class Classifier(LightningModule):
@@ -32,7 +33,7 @@ class Classifier(LightningModule):
 
     Args:
         network: an `nn.Module`, or the description of one that a checkpoint holds.
-        loss: `bce`, `cross_entropy`, `mse`, or a function of logits and one-hot targets, such as
+        loss: `bce`, `cross_entropy`, `mse`, or a function of logits and labels, such as
             `nn.CrossEntropyLoss()`. By default the MLP gets `bce`, and other networks `cross_entropy`.
         lr: replaces the optimizer's own rate.
         optimizer: makes one from the parameters, like `partial(torch.optim.SGD, lr=0.3)`.
@@ -55,9 +56,12 @@ class Classifier(LightningModule):
         self.network = build_network(network) if isinstance(network, dict) else network
         self.task = task_of(self.network)
         loss = loss or getattr(self.network, "default_loss", "cross_entropy")
-        self.loss = LOSSES[loss] if isinstance(loss, str) else Loss("cross_entropy", "softmax", loss)
+        self.loss = choose_loss(loss)
+        self.criterion = loss if isinstance(loss, nn.Module) else None  # so that its weights move with ours
         self.make_optimizer, self.make_scheduler, self.interval = optimizer, scheduler, interval
         self.further_metrics = dict(metrics or {})
+        for name in self.further_metrics.keys() & {*self.task.scores, "confusion", "classes"}:
+            raise UserError(f"There is a metric named {name} already. Give yours another name.")
         self.scores: Scores = {}  # of the last validation or test, with each class's and the confusion matrix
         # Plain values, so that `load_from_checkpoint` needs no arguments and unpickles no code.
         self.save_hyperparameters({"loss": self.loss.name, "lr": lr} | describe_network(network))
@@ -80,7 +84,7 @@ class Classifier(LightningModule):
     def on_validation_epoch_start(self) -> None:
         self.scorer = self.new_scorer()
 
-    def validation_step(self, batch: Batch) -> None:
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
         x, labels = batch
         self.scorer.update(self(x), x, labels)
 
@@ -90,13 +94,13 @@ class Classifier(LightningModule):
     def on_test_epoch_start(self) -> None:
         self.scorer = self.new_scorer()
 
-    def test_step(self, batch: Batch) -> None:
-        self.validation_step(batch)
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
 
     def on_test_epoch_end(self) -> None:
         self.log_scores("test")
 
-    def predict_step(self, batch: Batch | Tensor) -> Tensor:
+    def predict_step(self, batch: Batch | Tensor, batch_idx: int = 0) -> Tensor:
         """The network's outputs: [batch, classes]."""
         return self.loss.output(self(batch if isinstance(batch, Tensor) else batch[0]))
 
@@ -110,8 +114,11 @@ class Classifier(LightningModule):
             self.log(f"{part}/{name}", torch.nan if value is None else value, prog_bar=name == "accuracy")
 
     def configure_optimizers(self) -> Any:
-        rate = {"lr": self.hparams["lr"]} if self.hparams["lr"] else {}
-        optimizer = self.make_optimizer([p for p in self.parameters() if p.requires_grad], **rate)
+        options = {"lr": self.hparams["lr"]} if self.hparams["lr"] else {}
+        # Under mixed precision, Lightning cannot clip the gradients of a fused step.
+        if "mixed" in self.trainer.precision and "fused" in inspect.signature(self.make_optimizer).parameters:
+            options["fused"] = False
+        optimizer = self.make_optimizer([p for p in self.parameters() if p.requires_grad], **options)
         if self.make_scheduler is None:
             return optimizer
         if counts_steps := "total_steps" in inspect.signature(self.make_scheduler).parameters:

@@ -26,7 +26,7 @@ from sigmoidlab.errors import UserError
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
 from sigmoidlab.runs.folder import Trial
-from sigmoidlab.runs.sweep_folder import find_run
+from sigmoidlab.runs.sweep_folder import run_of
 from sigmoidlab.training.build import hyperparameters
 from sigmoidlab.training.callbacks import Recorder
 from sigmoidlab.training.checkpointing import RunCheckpoints
@@ -74,6 +74,10 @@ def make_model(trial: Trial, data: DataModule) -> Classifier:
         name: construct(constructor(target, Metric), task="multiclass", num_classes=len(data.classes))
         for name, target in settings.metrics.items()
     }
+    if settings.monitor in metrics and metrics[settings.monitor].higher_is_better is False:
+        raise UserError(
+            f"A further metric is monitored for its highest value, and {settings.monitor} is an error."
+        )
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(settings.seed)
         model = Classifier(**hyperparameters(settings.config, data.dataset.describe()), metrics=metrics)
@@ -145,7 +149,13 @@ def _origin(trial: Trial) -> Checkpoint | None:
     if trial.run.last_checkpoint.exists():
         return load_checkpoint(trial.run.last_checkpoint)
     path = Path(trial.settings.init)
-    return load_checkpoint(path if path.suffix == ".ckpt" else find_run(path).best_checkpoint)
+    if (
+        path.parent.name == "checkpoints" and path.is_file()
+    ):  # ModelCheckpoint's, which holds only the weights
+        weights = torch.load(path, "cpu", weights_only=True)["state_dict"]
+        own = {name.removeprefix("network."): tensor for name, tensor in weights.items()}
+        return load_checkpoint(run_of(path).best_checkpoint) | {"state_dict": own}
+    return load_checkpoint(path if path.is_file() else run_of(path).best_checkpoint)
 
 
 def _take_weights(network: torch.nn.Module, origin: Checkpoint, classes: Sequence[str]) -> None:
@@ -166,9 +176,7 @@ def _choose_optimizer(model: Classifier, settings: Settings) -> None:
     if isinstance(chosen, Target):
         model.make_optimizer = constructor(chosen, torch.optim.Optimizer)
     else:
-        # A fused step scales 16-bit gradients itself, and Lightning could then not clip them.
-        shared: Config = {"lr": chosen.lr, "weight_decay": chosen.weight_decay}
-        shared["fused"] = settings.trainer.precision not in ("16-mixed", "16", 16)
+        shared: Config = {"lr": chosen.lr, "weight_decay": chosen.weight_decay, "fused": True}
         if chosen.name == "adamw":
             model.make_optimizer = partial(torch.optim.AdamW, betas=chosen.betas, **shared)
         else:

@@ -1,9 +1,10 @@
 """A run's further logger, which the config names, and the logger for callbacks' own values."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+from torch.utils.tensorboard import SummaryWriter
 
 from sigmoidlab.config.keys import flatten
 from sigmoidlab.config.settings import Settings
@@ -58,6 +59,22 @@ class CallbackLogger(Logger):
     def __init__(self, logs: Logs, own_tags: set[str]) -> None:
         super().__init__()
         self.logs, self.own_tags = logs, own_tags
+        self.writer: SummaryWriter | None = None
+
+    @property
+    def experiment(self) -> Self:
+        """Stands for a `SummaryWriter` in the run's callbacks/, which is made only if it is used."""
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("add_"):
+            raise AttributeError(name)
+        self.writer = self.writer or SummaryWriter(self.logs.events.with_name("callbacks"))
+        return getattr(self.writer, name)
+
+    def finalize(self, status: str) -> None:
+        if self.writer:
+            self.writer.close()
 
     def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
         if others := {tag: value for tag, value in metrics.items() if tag not in self.own_tags}:

@@ -18,6 +18,7 @@ from torchmetrics.classification import (
 from torchmetrics.functional.classification import binary_auroc
 from torchmetrics.utilities import dim_zero_cat
 
+from sigmoidlab.errors import UserError
 from sigmoidlab.models.losses import Loss
 from sigmoidlab.runs.scores import Scores
 from sigmoidlab.training.tasks import Task, one_hot
@@ -95,12 +96,16 @@ class Scorer:
         if self.metrics is None:  # any module may come, and only its logits tell how many classes it has
             self.metrics = self.task.metrics(logits.shape[1], self.loss)
             self.metrics.add_metrics({name: metric.clone().cpu() for name, metric in self.further.items()})
-        self.metrics.update(logits.cpu().double(), self.task.truth(x, labels).cpu())
+        truth = self.task.truth(x, labels).cpu()
+        self.metrics.update(logits.cpu().double(), truth.double() if truth.is_floating_point() else truth)
 
     def compute(self, classes: Sequence[str] = ()) -> Scores:
         """Plain numbers, and None where one is undefined. Classes without names are numbered."""
-        assert self.metrics is not None
+        if self.metrics is None:  # a subclass validates in a way of its own
+            return {}
         computed = self.metrics.compute()
+        for name in (name for name in self.further if name in computed and computed[name].ndim):
+            raise UserError(f"The metric {name} gives several numbers. Average them, as by average=macro.")
         scores: Scores = {name: _number(computed[name].item()) for name in self.task.scores}
         scores |= {k: _number(v.item()) for k, v in computed.items() if k not in scores and v.ndim == 0}
         if "confusion" in computed:

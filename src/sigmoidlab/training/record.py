@@ -205,6 +205,8 @@ class Record:
             results |= findings(self.model, self.data, self.test_scores, self.logs, self.progress.steps)
             self.further.log(tagged("best", results["val"]), self.progress.steps)
             self.logs.flush()
+        if self.settings.trainer_options.get("fast_dev_run"):  # it was not meant to learn
+            results.pop("problem", None)
         if self.progress.outcome == "diverged":
             results["problem"] = f"The run diverged in epoch {self.progress.epochs}. Lower optimizer.lr."
         self._write_results(self.progress.outcome, results)

@@ -1,6 +1,8 @@
 """How the learning rate rises and falls over a run."""
 
 import math
+import warnings
+from typing import Any
 
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
@@ -30,8 +32,20 @@ class WarmupDecay(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:  # type: ignore[override]
+        groups = self.optimizer.param_groups
+        for group, own in zip(groups, self.get_last_lr() if self.last_epoch > 0 else (), strict=False):
+            if group["lr"] != own:  # a callback, such as LearningRateFinder, has chosen another rate
+                group["initial_lr"] = group["lr"]
         factor = rate_factor(self.shape, self.warmup, self.last_epoch, self.total_steps)
-        return [group.setdefault("initial_lr", group["lr"]) * factor for group in self.optimizer.param_groups]
+        return [group.setdefault("initial_lr", group["lr"]) * factor for group in groups]
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """A fit that goes on for more epochs keeps its own end: at the stored one, the rate is 0."""
+        super().load_state_dict(
+            state_dict | {"total_steps": self.total_steps, "last_epoch": state_dict["last_epoch"] - 1}
+        )
+        with warnings.catch_warnings(action="ignore"):  # that no optimizer step came before
+            self.step()
 
 
 def count_steps(trainer: settings.Trainer, batches: int) -> tuple[int, int]:

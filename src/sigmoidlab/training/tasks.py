@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from sigmoidlab.config.settings import CLASSIFICATION_SCORES, RECONSTRUCTION_SCORES
 from sigmoidlab.models.losses import Loss
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Task(ABC):
-    scores: tuple[str, ...]  # the first ranks epochs, unless `monitor` names another
+    scores: tuple[str, ...]
     tallied: tuple[str, ...]  # what training keeps count of
 
     @abstractmethod
@@ -33,7 +34,7 @@ class Task(ABC):
 
 
 class Classification(Task):
-    scores = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+    scores = CLASSIFICATION_SCORES
     tallied = ("loss", "accuracy")
 
     def targets(self, x: Tensor, labels: Tensor, outputs: int) -> Tensor:
@@ -53,7 +54,7 @@ class Classification(Task):
 
 
 class Reconstruction(Task):
-    scores = ("mse", "loss")
+    scores = RECONSTRUCTION_SCORES
     tallied = ("loss",)
 
     def targets(self, x: Tensor, labels: Tensor, outputs: int) -> Tensor:
