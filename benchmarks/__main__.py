@@ -8,6 +8,8 @@ SUITES = {
     "busy": single.busy,
     "command": single.command,
     "sweep": sweeps.sweep,
+    "release": sweeps.release_sweeps,
+    "accurate": single.accurate,
     "scaling": sweeps.scaling,
     "search": sweeps.search,
     "inputs": inputs.inputs,

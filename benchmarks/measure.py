@@ -1,7 +1,9 @@
 """Timing whole processes, and printing the comparisons."""
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +11,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -18,6 +21,7 @@ import psutil
 from sigmoidlab.runs.sweep_folder import Sweep
 
 ROOT = Path(__file__).resolve().parents[1]
+RELEASE = "0a2bd64"
 
 
 class Timing(NamedTuple):
@@ -27,11 +31,27 @@ class Timing(NamedTuple):
     accuracy: float = 0.0  # the best on validation
 
 
-def python(*arguments):
+@cache
+def release():
+    """A copy of the last release, from this checkout's history."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
+
+
+def python(*arguments, root=ROOT):
     """Runs Python to its end, and gives its seconds, its peak megabytes with its workers, and its output."""
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = psutil.Popen([sys.executable, *map(str, arguments)], cwd=ROOT, stdout=output, stderr=output)
+        process = psutil.Popen(
+            [sys.executable, *map(str, arguments)],
+            cwd=root,
+            env=os.environ | {"PYTHONPATH": str(root / "src")},
+            stdout=output,
+            stderr=output,
+        )
         peaks, ended = [], threading.Event()
 
         def watch():
@@ -63,18 +83,20 @@ def peer(name, epochs=5, trials=1):
     return Timing(seconds, float(output.split()[-1]), megabytes)
 
 
-def ours(*overrides):
+def ours(*overrides, root=ROOT):
     """The real command. Its epoch includes validation, logging and checkpoints."""
     with tempfile.TemporaryDirectory() as folder:
-        seconds, megabytes, _ = python("train.py", *overrides, f"hydra.run.dir={folder}")
+        seconds, megabytes, _ = python("train.py", *overrides, f"hydra.run.dir={folder}", root=root)
         results = json.loads(Path(folder, "results.json").read_text())
-    return Timing(seconds, results["seconds"]["fit"] / results["epochs"], megabytes)
+    return Timing(
+        seconds, results["seconds"]["fit"] / results["epochs"], megabytes, results["val"].get("accuracy", 0)
+    )
 
 
-def swept(*overrides):
+def swept(*overrides, root=ROOT):
     """The real command. Its epoch is the sweep's training time, with all logging, over all trials' epochs."""
     with tempfile.TemporaryDirectory() as folder:
-        seconds, megabytes, _ = python("train.py", "-m", *overrides, f"hydra.sweep.dir={folder}")
+        seconds, megabytes, _ = python("train.py", "-m", *overrides, f"hydra.sweep.dir={folder}", root=root)
         sweep = Sweep(Path(folder))
         epoch = sweep.index["seconds"]["fit"] / sum(run.results["epochs"] for run in sweep.runs)
         return Timing(seconds, epoch, megabytes, sweep.winner.results["val"]["accuracy"])

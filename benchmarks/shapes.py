@@ -1,8 +1,10 @@
 """Shapes that nothing was tuned to, on random data, each beside the plain loop.
 
-`python -m benchmarks.shapes NAME` prints the plain loop's seconds for an epoch.
+`python -m benchmarks.shapes NAME` prints the plain loop's seconds for an epoch. SHAPE=WORD keeps to the
+shapes with that word in their names.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import ours, python
+from benchmarks.measure import ours, python, release
 from benchmarks.peers import plain_epoch, seconds_each, sequential
 
 EPOCHS = 4
@@ -27,6 +29,7 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
+    "Fashion-MNIST's shape": Shape(rows=68_750),
     "batch 16": Shape(batch=16),
     "batch 1,024": Shape(rows=60_000, batch=1024),
     "width 16": Shape(rows=60_000, hidden=(16, 16)),
@@ -50,9 +53,14 @@ def arrays(shape):
 
 
 def shapes(rounds):
-    print("\n| One epoch | Ours, with validation, logs and checkpoints | Plain loop, bare | Times ours |")
-    print("|---|---|---|---|")
+    print(
+        "\n| One epoch | Ours, with validation, logs and checkpoints | Plain loop, "
+        "bare | Times ours | Last release | Times ours |"
+    )
+    print("|---" * 6 + "|")
     for name, shape in SHAPES.items():
+        if os.environ.get("SHAPE", "") not in name:
+            continue
         with tempfile.TemporaryDirectory() as folder:
             for kind, array in zip(("images", "labels"), arrays(shape), strict=True):
                 header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
@@ -64,15 +72,18 @@ def shapes(rounds):
                 f"model={shape.model}",
             ]
             words += [f"model.hidden={list(shape.hidden)}"] * (shape.model == "mlp")
-            pairs = [
+            words.append(f"trainer.max_epochs={EPOCHS}")
+            rows = [
                 (
-                    ours(*words, f"trainer.max_epochs={EPOCHS}").epoch,
+                    ours(*words).epoch,
                     float(python("-m", __spec__.name, name)[2].split()[-1]),
+                    ours(*words, root=release()).epoch,
                 )
                 for _ in range(rounds)
             ]
-        own, plain = map(median, zip(*pairs, strict=True))
-        print(f"| {name} | {own:.3g} | {plain:.3g} | {median(b / a for a, b in pairs):.2f} |", flush=True)
+        own, *others = np.array(rows).T
+        cells = (f"{median(other):.3g} | {median(other / own):.2f} |" for other in others)
+        print(f"| {name} | {median(own):.3g} |", *cells, flush=True)
 
 
 def plain_seconds(shape):

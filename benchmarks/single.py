@@ -3,7 +3,7 @@
 from functools import partial
 from importlib.util import find_spec
 
-from benchmarks.measure import busy_core, compare, interleaved, ours, peer, python
+from benchmarks.measure import busy_core, compare, interleaved, ours, peer, python, release
 
 
 def epoch(rounds):
@@ -49,3 +49,11 @@ def command(rounds):
     imports = python("-c", "import torch, lightning, torchmetrics, hydra")[1]
     peak = max(timing.megabytes for timing in timings["sigmoidlab"])
     print(f"\nPeak memory: {peak:.0f} MB; the bare imports take {imports:.0f} MB.")
+
+
+def accurate(rounds):
+    contenders = {
+        "sigmoidlab": partial(ours, "experiment=accurate"),
+        "last release": partial(ours, "experiment=accurate", root=release()),
+    }
+    compare("experiment=accurate, whole command", interleaved(contenders, rounds), "command")

@@ -1,11 +1,14 @@
 """Sweeps and the search."""
 
+import tempfile
+from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
-from benchmarks.measure import Timing, compare, interleaved, ours, peer, swept
+from benchmarks.measure import compare, interleaved, ours, peer, release, swept
 
 
 def rates(count):
@@ -24,19 +27,42 @@ def sweep(rounds):
         del contenders["JAX with vmap, bare steps"]
     compare("One trial's epoch among 16", interleaved(contenders, rounds), "epoch")
 
-    def stock():
-        """One trial is timed, and the other 15 are counted at its pace without its start-up."""
-        one = peer("stock_lightning", epochs=10)
-        return Timing(one.command + 15 * 10 * one.epoch, one.epoch, one.megabytes)
 
-    contenders = {
-        "sigmoidlab, 16 rates": lambda: swept(rates(16)),
-        "sigmoidlab, 4 widths by 4 rates": lambda: swept(
-            "model.hidden=32,64,128,256", "optimizer.lr=0.001,0.003,0.01,0.03"
-        ),
-        "stock Lightning, 16 rates in turn": stock,
-    }
-    compare("Whole command, 16 trials", interleaved(contenders, rounds), "command")
+def release_sweeps(rounds):
+    """Sweeps that nothing was tuned to, beside the last release."""
+    with tempfile.TemporaryDirectory() as folder:
+        values = np.random.default_rng(0).normal(size=(200, 10))
+        np.savetxt(
+            table := Path(folder, "t.csv"),
+            np.column_stack([values, values[:, 0] > values[:, 1]]),
+            "%.4g",
+            ",",
+        )
+        sweeps = {
+            "64 seeds of a 200-row table": (
+                "data=csv",
+                f"data.path={table}",
+                "data.label=-1",
+                "seed=range(64)",
+                "trainer.max_epochs=50",
+            ),
+            "16 seeds": ("seed=range(16)", "trainer.max_epochs=3"),
+            "16 rates at width 32": (rates(16), "model.hidden=32", "trainer.max_epochs=5"),
+            "8 rates at width 300, batch 50": (
+                rates(8),
+                "model.hidden=300",
+                "data.batch_size=50",
+                "trainer.max_epochs=2",
+            ),
+            "16 rates of the baseline": (rates(16), "model=logreg", "trainer.max_epochs=5"),
+            "16 rates on Fashion-MNIST": (rates(16), "data=fashion_mnist", "trainer.max_epochs=3"),
+        }
+        for title, words in sweeps.items():
+            contenders = {
+                "sigmoidlab": partial(swept, *words),
+                "last release": partial(swept, *words, root=release()),
+            }
+            compare(f"A trial's epoch: {title}", interleaved(contenders, rounds), "epoch")
 
 
 def scaling(rounds):

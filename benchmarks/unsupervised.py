@@ -10,7 +10,8 @@ from sklearn.decomposition import FastICA
 from sklearn.manifold import LocallyLinearEmbedding
 
 from benchmarks.measure import compare, interleaved, timed
-from sigmoidlab import ICA, LLE, settings
+from sigmoidlab import ICA, LLE
+from sigmoidlab.config import settings
 from sigmoidlab.data.sources import load_dataset
 
 SHAPES = {

@@ -93,10 +93,12 @@ def test_product_is_the_matrix_product(shape, trials, flags):
     (m, k, n), (shared, transpose_a, transpose_b) = shape, flags
     a, b = torch.randn(trials, m, k), torch.randn(1 if shared else trials, k, n)
     a, b = (t.mT.contiguous().mT if flip else t for t, flip in ((a, transpose_a), (b, transpose_b)))
-    for pair in ((a, b), (b.mT, a.mT), (a[0], b[0])):
-        torch.testing.assert_close(
-            kernels.product(*pair).double(), pair[0].double() @ pair[1].double(), rtol=0, atol=1e-3
-        )
+    bias, expected = torch.randn(trials, 1, m), a.double() @ b.double()
+    torch.testing.assert_close(kernels.product(a, b).double(), expected, rtol=0, atol=1e-3)
+    torch.testing.assert_close(kernels.product(a[0], b[0]).double(), expected[0], rtol=0, atol=1e-3)
+    torch.testing.assert_close(
+        kernels.affine(b.mT, a.mT, bias).double(), expected.mT + bias, rtol=0, atol=1e-3
+    )
 
 
 @given(
@@ -106,10 +108,10 @@ def test_product_is_the_matrix_product(shape, trials, flags):
 def test_the_sparse_product_is_the_matrix_product(shape, share):
     torch.manual_seed(0)
     pixels = (torch.randint(256, shape) * (torch.rand(shape) < share)).byte()
-    x = kernels.Sparse(*kernels.compress(pixels, torch.tensor([0.5])))
-    w, delta = torch.randn(shape[0], shape[2], 4), torch.randn(shape[0], 4, shape[1])
-    torch.testing.assert_close(kernels.product(x, w), (pixels / 2) @ w, rtol=0, atol=1e-3)
-    torch.testing.assert_close(kernels.product(delta, x), delta @ (pixels / 2), rtol=0, atol=1e-3)
+    w, delta = torch.randn(shape[2], 4), torch.randn(4, shape[1])
+    for x, dense in zip(kernels.compress(pixels, torch.tensor([0.5])), pixels / 2, strict=True):
+        torch.testing.assert_close(kernels.affine(x, w, torch.ones(4)), dense @ w + 1, rtol=0, atol=1e-3)
+        torch.testing.assert_close(kernels.product(delta, x), delta @ dense, rtol=0, atol=1e-3)
 
 
 @given(rows=st.integers(1, 400), columns=st.integers(1, 130))

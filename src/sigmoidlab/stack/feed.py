@@ -26,7 +26,7 @@ class Block(NamedTuple):
     """Minibatches of one size."""
 
     first_step: int  # from 0, since the run began
-    x: Tensor | list[Sparse]  # [steps, streams, samples, features]
+    x: Tensor | list[list[Sparse]]  # [steps, streams, samples, features]
     y: Tensor  # [steps, streams, samples, outputs]
     labels: Tensor  # [steps, streams, samples]
 
@@ -55,11 +55,10 @@ class Feed:
         is_mixed = self.distorts and not all(strengths)
         self.spared = (torch.tensor(strengths) == 0).view(-1, 1, 1).to(like.device) if is_mixed else None
 
-    def blocks(self, first_epoch: int, epoch_steps: int, total_steps: int) -> Generator[Block, None, None]:
-        """To the end of the run.
-
-        On a CPU another thread keeps a block ahead; a GPU runs behind the host anyway.
-        """
+    def blocks(
+        self, first_epoch: int, epoch_steps: int, total_steps: int, ahead: bool
+    ) -> Generator[Block, None, None]:
+        """To the end of the run. If `ahead`, another thread prepares each while the one before is in use."""
         blocks = (
             block
             for number in range(first_epoch, math.ceil(total_steps / epoch_steps))
@@ -68,7 +67,7 @@ class Feed:
                 range(number * epoch_steps, min((number + 1) * epoch_steps, total_steps)),
             )
         )
-        if self.device.type != "cpu":
+        if not ahead:
             yield from blocks
             return
         with ThreadPoolExecutor(1) as helper:
@@ -97,10 +96,11 @@ class Feed:
     def _block(self, first_step: int, rows: Tensor, draws: Tensor | None) -> Block:
         if self.sparse:  # straight from the bytes
             pixels, labels = self.resident.raw(rows)
-            matrices, transposes = compress(pixels.flatten(0, 1), self.resident.scaling.scale)
-            streams = (slice(k, k + len(self.streams)) for k in range(0, len(matrices), len(self.streams)))
+            matrices, each = compress(pixels.flatten(0, 1), self.resident.scaling.scale), len(self.streams)
             y = one_hot(labels, self.outputs, self.resident.dtype)
-            return Block(first_step, [Sparse(matrices[own], transposes[own]) for own in streams], y, labels)
+            return Block(
+                first_step, [matrices[k : k + each] for k in range(0, len(matrices), each)], y, labels
+            )
         x, labels = self.resident.look_up(rows, draws)
         if self.spared is not None:  # exactly as they would be without stack-mates
             x = torch.where(self.spared, self.resident.look_up(rows)[0], x)

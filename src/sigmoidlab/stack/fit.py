@@ -22,6 +22,7 @@ from sigmoidlab.training.watcher import Watcher
 # Between two saves: enough for each trial that writing stays a small share, but never more than a kill may
 # lose.
 _SECONDS_EACH, _MOST_SECONDS = 0.5, 6.0
+_USUAL_PARAMETERS = 120_000
 
 
 @torch.inference_mode()
@@ -39,6 +40,7 @@ class Loop:
     def __init__(self, stack: Stack, watcher: Watcher) -> None:
         self.stack, self.watcher = stack, watcher
         self.saved_at, self.is_saved = time.monotonic(), True
+        self.interval = _SECONDS_EACH * len(stack.records) * max(1, stack.state.shape[2] / _USUAL_PARAMETERS)
 
     def run(self) -> None:
         try:
@@ -59,15 +61,14 @@ class Loop:
         """Gives the trials that go on."""
         stack = self.stack
         first_epoch = stack.records[0].progress.epochs
-        with closing(stack.feed.blocks(first_epoch, stack.epoch_steps, stack.total_steps)) as blocks:
+        ahead = stack.records[0].has_spare_core and stack.state.is_cpu  # a GPU runs behind the host anyway
+        with closing(stack.feed.blocks(first_epoch, stack.epoch_steps, stack.total_steps, ahead)) as blocks:
             while all(record.is_running for record in stack.records):
                 began = time.monotonic()
                 self._epoch(blocks)
                 ended = [k for k, record in enumerate(stack.records) if not record.is_running]
                 after_the_next_epoch = 2 * time.monotonic() - began
-                is_due = after_the_next_epoch - self.saved_at > min(
-                    _SECONDS_EACH * len(stack.records), _MOST_SECONDS
-                )
+                is_due = after_the_next_epoch - self.saved_at > min(self.interval, _MOST_SECONDS)
                 if is_due or ended:
                     self._save(range(len(stack.records)) if is_due else ended)
         return [k for k, record in enumerate(stack.records) if record.is_running]

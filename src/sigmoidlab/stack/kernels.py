@@ -1,6 +1,5 @@
 """The operations whose plain spelling is slow or uneven on some device. Each equals its last line."""
 
-from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from sigmoidlab.models.losses import Loss
 # torch multiplies float32 matrices with MKL, which runs at half speed on recent AMD processors.
 # It also ships oneDNN, which does not, and whose larger cost per call pays off from about this size.
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-LARGE_PRODUCT = 1_000_000  # multiplications
+_LARGE_PRODUCT = 1_000_000  # multiplications
 
 
 class Compressed(NamedTuple):
@@ -36,14 +35,14 @@ class Compressed(NamedTuple):
 
 
 class Sparse(NamedTuple):
-    """A minibatch X that is mostly zeros, as MNIST is: X and Xᵀ for each stream."""
+    """A minibatch X that is mostly zeros, as MNIST is."""
 
-    by_sample: list[Compressed]
-    by_feature: list[Compressed]
+    by_sample: Compressed  # X
+    by_feature: Compressed  # Xᵀ
 
 
-def compress(pixels: Tensor, scale: Tensor) -> tuple[list[Compressed], list[Compressed]]:
-    """Each of the matrices `pixels` [count, rows, columns] times `scale`, and each one's transpose.
+def compress(pixels: Tensor, scale: Tensor) -> list[Sparse]:
+    """Each of the matrices `pixels` [count, rows, columns] times `scale`.
 
     They are converted together, as the blocks of one diagonal matrix, so that this is a few long calls.
     """
@@ -66,36 +65,35 @@ def compress(pixels: Tensor, scale: Tensor) -> tuple[list[Compressed], list[Comp
         pieces = (torch.from_numpy(array).split(sizes.tolist()) for array in (indices, data))
         return list(map(Compressed, *pieces, torch.from_numpy(own)))
 
-    return split(within, kept, starts, rows), split(
-        turned.indices - block * rows, turned.data, turned.indptr, columns
-    )
+    transposes = split(turned.indices - block * rows, turned.data, turned.indptr, columns)
+    return list(map(Sparse, split(within, kept, starts, rows), transposes))
 
 
-def product(a: Tensor | Sparse, b: Tensor | Sparse) -> Tensor:
-    """Each trial's matrix product."""
-    if isinstance(a, Sparse):
-        assert isinstance(b, Tensor)
-        return _sparse_product(a.by_sample, b)
+def product(a: Tensor, b: Tensor | Sparse) -> Tensor:
+    """Each trial's matrix product. One `b` may serve all trials."""
     if isinstance(b, Sparse):
-        return _sparse_product(b.by_feature, a.mT).mT
-    *trials, m, k = a.shape
-    if m * k * b.shape[-1] >= LARGE_PRODUCT and _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32:
-        if not trials:
-            return _onednn(a, b)
-        return torch.stack([_onednn(a[t % len(a)], b[t % len(b)]) for t in range(max(len(a), len(b)))])
-    if k == 1:  # on a GPU, torch would build a kernel for this product, which needs a C compiler
+        return b.by_feature.times(a.mT).mT
+    if _suits_onednn(a, b):
+        if b.ndim == 2 or len(b) == 1:
+            return _onednn(a, b.mT if b.ndim == 2 else b[0].mT)
+        return torch.stack([_onednn(*pair) for pair in zip(a, b.mT, strict=True)])
+    if a.shape[-1] == 1:  # on a GPU, torch would build a kernel for this product, which needs a C compiler
         return a * b
-    if not trials:
-        return torch.mm(a, b)
-    if len(a) != len(b):
-        a, b = (one.expand(max(len(a), len(b)), -1, -1) for one in (a, b))
-    return torch.bmm(a, b)
+    return torch.mm(a, b) if a.ndim == 2 else torch.bmm(a, _for_each(b, a))
 
 
-def affine(x: Tensor | Sparse, w: Tensor, b: Tensor) -> Tensor:
-    if isinstance(x, Tensor) and not x.is_cpu:  # one call in place of two
-        return torch.baddbmm(b, x if len(x) == len(w) else x.expand(len(w), -1, -1), w)
-    return product(x, w).add_(b)
+def affine(x: Tensor | Sparse, w_t: Tensor, b: Tensor) -> Tensor:
+    """X Wᵀ + b. One `x` may serve all trials."""
+    if isinstance(x, Sparse):
+        return x.by_sample.times(w_t).add_(b)
+    if not x.is_cpu:  # one call in place of two
+        return torch.baddbmm(b, _for_each(x, w_t), w_t)
+    if (
+        x.ndim == 3 and len(x) == 1 and _suits_onednn(x, w_t)
+    ):  # the trials' units side by side, as one wide layer
+        wide = _onednn(x[0], w_t.mT.flatten(0, 1))
+        return wide.unflatten(1, (len(w_t), -1)).transpose(0, 1).contiguous().add_(b)
+    return product(_for_each(x, w_t), w_t).add_(b)
 
 
 def sigmoid(z: Tensor) -> Tensor:
@@ -106,9 +104,18 @@ def sigmoid(z: Tensor) -> Tensor:
     return z.sigmoid()
 
 
+def softmax(z: Tensor) -> Tensor:
+    if z.is_cpu:  # torch's is slow on rows as short as ten classes
+        powers = (z - z.amax(-1, keepdim=True)).exp_()
+        return powers.div_(powers.sum(-1, keepdim=True))
+    return z.softmax(-1)
+
+
 def cost(loss: Loss, z: Tensor, y: Tensor) -> Tensor:
     if loss.name == "bce" and z.is_cpu:  # torch's goes through log1p, which takes ten times as long as log
         return z.abs().neg_().exp_().add_(1).log_().add_(z.relu()).sub_(y * z).sum(-1)
+    if loss.name == "cross_entropy" and z.is_cpu:
+        return z.logsumexp(-1) - (y * z).sum(-1)
     return loss.cost(z, y)
 
 
@@ -118,11 +125,18 @@ def sort(values: Tensor) -> Tensor:
     return values.sort().values
 
 
-def _sparse_product(streams: list[Compressed], b: Tensor) -> Tensor:
-    if b.ndim == 2:
-        return streams[0].times(b)
-    return torch.stack([a.times(own) for a, own in zip(cycle(streams), b.unbind())])
+def _for_each(shared: Tensor, stacked: Tensor) -> Tensor:
+    return (
+        shared
+        if shared.ndim == 2 or shared.shape[0] == stacked.shape[0]
+        else shared.expand(len(stacked), -1, -1)
+    )
 
 
-def _onednn(a: Tensor, b: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(a, b.t(), None, "none", [], "")
+def _suits_onednn(a: Tensor, b: Tensor) -> bool:
+    is_large = a.shape[-2] * a.shape[-1] * b.shape[-1] >= _LARGE_PRODUCT
+    return is_large and _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32
+
+
+def _onednn(a: Tensor, b_t: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(a, b_t, None, "none", [], "")

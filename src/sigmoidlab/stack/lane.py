@@ -13,7 +13,7 @@ from sigmoidlab.models.losses import Loss
 from sigmoidlab.stack.feed import Block
 from sigmoidlab.stack.gradient_free import GRADIENT_FREE, GradientFree
 from sigmoidlab.stack.graphs import Graphs
-from sigmoidlab.stack.kernels import Sparse, cost
+from sigmoidlab.stack.kernels import cost
 from sigmoidlab.stack.network import StackedNetwork
 from sigmoidlab.stack.optimizers import make_optimizer
 from sigmoidlab.training.tasks import Task
@@ -52,7 +52,7 @@ class Lane:
         return self._steps(x, y, labels, plan)
 
     def _steps(self, inputs: Any, targets: Tensor, labels: Tensor, plan: Any) -> Tensor:
-        if isinstance(inputs, Tensor) and inputs.ndim == 4:  # once for the block, and not in each product
+        if isinstance(inputs, Tensor) and not inputs.is_cpu:  # once for the block, and not in each product
             inputs = inputs.expand(-1, len(self.network.parameters), -1, -1)
         logits = torch.stack(list(map(self.step, inputs, targets, plan)))
         tallies = self.task.tally(cost(self.loss, logits, targets), logits, labels)
@@ -86,8 +86,8 @@ class Lane:
 
     def own(self, values: Any, axis: int = 0) -> Any:
         """This lane's streams."""
-        if isinstance(values, list):
-            return [Sparse(*(part[self.trials] if len(part) > 1 else part for part in x)) for x in values]
+        if isinstance(values, list):  # sparse inputs, which only lanes of one trial get
+            return [streams[self.trials.start % len(streams)] for streams in values]
         is_shared = values.shape[axis] == 1
         if isinstance(self.place, int):
             return values.select(axis, 0 if is_shared else self.place)

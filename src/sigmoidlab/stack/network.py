@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from sigmoidlab.stack.kernels import Sparse, affine, product, sigmoid
+from sigmoidlab.stack.kernels import Sparse, affine, product, sigmoid, softmax
 
 Function = Callable[..., Tensor]
 
@@ -21,7 +21,7 @@ ACTIVATIONS: dict[str, tuple[Function, Function]] = {
 # For each loss, (Z, Y) -> the last layer's δ = ∂C/∂Z
 OUTPUT_ERRORS: dict[str, Function] = {
     "bce": lambda z, y: sigmoid(z) - y,
-    "cross_entropy": lambda z, y: z.softmax(-1) - y,
+    "cross_entropy": lambda z, y: softmax(z) - y,
     "mse": lambda z, y: 2 * ((a := sigmoid(z)) - y) * a * (1 - a),
     "linear_mse": lambda z, y: 2 * (z - y),
 }

@@ -16,7 +16,6 @@ from sigmoidlab.data.scaling import PIXELS
 from sigmoidlab.errors import UserError
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.stack.feed import Block, Feed
-from sigmoidlab.stack.kernels import LARGE_PRODUCT
 from sigmoidlab.stack.lane import Lane
 from sigmoidlab.stack.network import StackedNetwork
 from sigmoidlab.stack.optimizers import BUFFERS
@@ -25,7 +24,7 @@ from sigmoidlab.training.record import Record, Weights
 from sigmoidlab.training.schedules import count_steps, rate_factor
 from sigmoidlab.training.tasks import CLASSIFICATION
 
-_LANE_PARAMETERS = 150_000  # on a CPU: with their gradients and averages, about what a core's cache holds
+_LANE_PARAMETERS = 220_000  # on a CPU; with more, sharing calls gains less than leaving the cache costs
 _CACHE_LINE = 16  # numbers. A row that begins in the middle of one is much slower to read
 _SPARSE_BELOW = 0.25  # the share of inputs that are not zero
 
@@ -187,7 +186,8 @@ def _is_sparse(record: Record) -> bool:
     """Decided by the trial alone, never by its stack-mates, since the two kernels round differently."""
     data, network = record.data, record.model.network
     assert isinstance(network, DenseNetwork)
-    pays = data.batch_size * network.sizes[0] * network.sizes[1] >= 3 * LARGE_PRODUCT
+    # Narrow layers do better side by side in one dense product.
+    pays = 2 * record.facts["parameters"] > _LANE_PARAMETERS
     keeps_zeros = data.scaling is PIXELS and not data.settings.augment
     descends = record.settings.uses_gradient and record.model.task is CLASSIFICATION
     if not (pays and keeps_zeros and descends and record.device.type == "cpu"):

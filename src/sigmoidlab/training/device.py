@@ -12,8 +12,8 @@ from sigmoidlab.config import settings
 from sigmoidlab.errors import UserError
 
 CPU = torch.device("cpu")
-# Parameters times batch size. Below it a second thread gains little, and stalls beside a busy core.
-_LARGE_STEP = 75_000_000
+# Below either, a second thread gains little in a step, and stalls beside a busy core.
+_MANY_PARAMETERS, _LARGE_STEP = 400_000, 75_000_000  # the second is parameters times batch size
 
 
 def wanted_devices(trainer: settings.Trainer) -> list[torch.device]:
@@ -88,8 +88,9 @@ def usable_cores() -> int:
     return min(torch.get_num_threads(), joblib.cpu_count())
 
 
-def choose_threads(step_size: int, is_dense: bool, cores: int) -> int:
-    return 1 if is_dense and step_size < _LARGE_STEP else cores
+def choose_threads(parameters: int, batch_size: int, is_dense: bool, cores: int) -> int:
+    is_large = parameters >= _MANY_PARAMETERS and parameters * batch_size >= _LARGE_STEP
+    return cores if is_large or not is_dense else 1
 
 
 @contextmanager

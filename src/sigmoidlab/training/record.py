@@ -84,11 +84,13 @@ class Record:
 
         before, threads = self.run.results, self.settings.trainer.threads
         parameters = sum(parameter.numel() for parameter in model.parameters())
+        cores = cores or usable_cores()
         if threads == "auto":  # another count would round differently, so a resumed run keeps its own
             is_dense = isinstance(model.network, DenseNetwork)
-            threads = choose_threads(parameters * data.batch_size, is_dense, cores or usable_cores())
+            threads = choose_threads(parameters, data.batch_size, is_dense, cores)
             threads = min(before.get("threads", threads), os.cpu_count() or 1)
         self.threads: int = threads
+        self.has_spare_core = cores > self.threads
         self.further = FurtherLogger(self.settings, self.run.folder, before.get("logger_run"))
         self.facts: Results = {
             "name": self.settings.name,
