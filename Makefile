@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
 
+# The tests share the cores, so OpenMP's threads must sleep while they wait.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 test-slurm: .venv/installed
 	scripts/slurm run $(BIN)/pytest -m slurm

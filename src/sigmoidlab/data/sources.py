@@ -64,7 +64,7 @@ def _own(data: settings.Data, like: Description | None) -> Samples:
     found = model_inputs(table, like, labelled=True, label=data.label)
     values = found.values.astype(np.float64) if like["form"] == "table" else found.values.astype(np.uint8)
     columns: Description = {key: like[key] for key in ("label_at", "features", "label") if key in like}
-    return replace(found, values=values.reshape(-1, *like["shape"]), columns=columns)
+    return replace(found, values=values.reshape(-1, *like["shape"]), schema=columns)
 
 
 def _conformed(dataset: Dataset, like: Description) -> Dataset:

@@ -29,8 +29,10 @@ class Samples:
     values: np.ndarray  # [rows, *shape]
     labels: Sequence[str]
     sides: np.ndarray | None = None  # TEST, VAL or TRAIN for each row, where the files say
-    columns: dict[str, Any] = field(default_factory=dict)
+    schema: dict[str, Any] = field(default_factory=dict)  # how they were read; a run stores it
     notes: Sequence[str] = ()
+    names: Sequence[Any] = ()  # by which the user knows each: its line, or its file
+    groups: np.ndarray | None = None  # rows with the same number stay on one side
 
 
 def side_named(name: str) -> int | None:
@@ -78,7 +80,7 @@ def assemble(name: str, found: Samples) -> Dataset:
         places,
         int(ends[TEST]),
         int(ends[VAL]),
-        found.columns,
+        found.schema,
         all_notes,
     )
 

@@ -11,10 +11,13 @@ from itertools import groupby
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import parameters_to_vector
 
-from sigmoidlab.errors import Stopped
+from sigmoidlab.errors import Stopped, UserError
+from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.scores import Scores
 from sigmoidlab.stack.feed import Block
+from sigmoidlab.stack.network import StackedNetwork
 from sigmoidlab.stack.trials import Report, Stack
 from sigmoidlab.training.record import Record, Trained
 from sigmoidlab.training.watcher import Watcher
@@ -31,6 +34,7 @@ def fit_stack(records: Sequence[Record], watcher: Watcher) -> None:
 
     A kill can leave them epochs apart, and so in several stacks.
     """
+    _check_is_the_network(records[0].model.network)
     running = sorted((record for record in records if record.is_running), key=lambda r: r.progress.epochs)
     for _, group in groupby(running, lambda record: record.progress.epochs):
         Loop(Stack(list(group)), watcher).run()
@@ -125,6 +129,21 @@ class Loop:
     def _named(self, scores: np.ndarray) -> Scores:
         named = zip(self.stack.feed.task.scores, scores.tolist(), strict=True)
         return {name: value if math.isfinite(value) else None for name, value in named}
+
+
+def _check_is_the_network(network: torch.nn.Module) -> None:
+    """The stack never calls the module, so it would miss an edit to mlp.py."""
+    assert isinstance(network, DenseNetwork)
+    row = parameters_to_vector(network.parameters()).cpu()
+    x = torch.linspace(-1, 1, 2 * network.sizes[0], dtype=row.dtype).view(2, -1)
+    stacked = StackedNetwork(row, network.sizes, network.activation)
+    is_alike = sum(stacked.lengths) == len(row) and torch.allclose(
+        stacked.feed_forward(x)[1], network(x), 1e-3, 1e-3
+    )
+    if not is_alike and network.activation != "step":  # rounding may flip a step
+        raise UserError(
+            f"{type(network).__name__} is not the dense network that the stack knows. Add engine=plain."
+        )
 
 
 @contextmanager

@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils import parameters_to_vector
 
 from sigmoidlab.config import settings
 from sigmoidlab.data.batches import derived_seed
 from sigmoidlab.data.scaling import PIXELS
-from sigmoidlab.errors import UserError
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.stack.feed import Block, Feed
 from sigmoidlab.stack.lane import Lane
@@ -52,10 +50,8 @@ class Stack:
             torch.empty(0, count), network.sizes, network.activation, _is_sparse(first)
         )
 
-        if state is None:
-            _check_is_the_network(network)
-            state = self._gathered().to(first.device)
-        self.state = state  # [1 + buffers, trials, parameters]
+        # [1 + buffers, trials, parameters]
+        self.state = self._gathered().to(first.device) if state is None else state
         self.best = torch.empty_like(self.state[0]) if best is None else best
         self.settled = self.state.clone()  # as it was after the last whole epoch
 
@@ -166,20 +162,6 @@ class Stack:
 def _optimizer(record: Record) -> settings.Optimizer:
     assert isinstance(record.settings.optimizer, settings.Optimizer)
     return record.settings.optimizer
-
-
-def _check_is_the_network(network: DenseNetwork) -> None:
-    """The stack never calls the module, so it would miss an edit to mlp.py."""
-    row = parameters_to_vector(network.parameters()).cpu()
-    x = torch.linspace(-1, 1, 2 * network.sizes[0], dtype=row.dtype).view(2, -1)
-    stacked = StackedNetwork(row, network.sizes, network.activation)
-    is_alike = sum(stacked.lengths) == len(row) and torch.allclose(
-        stacked.feed_forward(x)[1], network(x), 1e-3, 1e-3
-    )
-    if not is_alike and network.activation != "step":  # rounding may flip a step
-        raise UserError(
-            f"{type(network).__name__} is not the dense network that the stack knows. Add engine=plain."
-        )
 
 
 def _is_sparse(record: Record) -> bool:

@@ -58,7 +58,7 @@ def training_samples(table: Table, label: str | int | None) -> Samples:
         described |= {"features": [table.names[k] for k in columns], "label": table.names[at]}
         for name in described["features"]:
             table.find(name)  # predict must be able to tell them apart
-    return Samples(values, table.labels(at), columns=described, notes=notes)
+    return Samples(values, table.labels(at), schema=described, notes=notes)
 
 
 def model_inputs(

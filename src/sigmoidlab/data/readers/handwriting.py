@@ -35,7 +35,7 @@ def _unframed_ink(picture: Image.Image, frames: int = 3) -> np.ndarray | None:
     if ink is None or not frames:
         return ink
     marked = ink > 0.4
-    rows, columns = np.flatnonzero(marked.any(1)), np.flatnonzero(marked.any(0))
+    rows, columns = (np.flatnonzero(marked.any(axis)).tolist() for axis in (1, 0))
     box = marked[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     band = max(box.shape) // 30 + 1
     # A boxy 0 or 8 is tall and narrow, and does not fill its picture.
