@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import inputs, shapes, single, sweeps, unsupervised
+from benchmarks import handwriting, inputs, shapes, single, sweeps, unsupervised
 
 SUITES = {
     "epoch": single.epoch,
@@ -17,6 +17,7 @@ SUITES = {
     "commands": inputs.commands,
     "ica": unsupervised.ica,
     "lle": unsupervised.lle,
+    "handwriting": handwriting.handwriting,
     "gpu": sweeps.gpu,
 }
 

@@ -16,7 +16,8 @@ defaults:
 name: null  # goes into the folder's name and the report's title
 seed: 0  # sets weights, shuffles and augmentation, never the split
 loss: auto  # bce, cross_entropy or mse; auto is bce for the MLP, and cross_entropy for other classifiers
-monitor: accuracy  # or precision, recall, f1, auc, loss: picks the best epoch, stops early and ranks a sweep
+monitor: accuracy  # or precision, recall, f1, auc, loss, log_loss: picks the best epoch, stops early and ranks a sweep
+recipe: auto  # small has defaults of its own for tables and small folders; usual has those shown here
 engine: auto  # plain is Lightning's Trainer; auto takes the faster stack where that can do all that is asked
 init: null  # a run whose weights this one starts from
 resume: null  # a folder to continue
@@ -34,6 +35,9 @@ data:
   upstrokes: 0.0  # for digits: the share of 1s that train with an upstroke drawn on
   fold: null
   folds: 5
+  holdout: true  # false trains on every row, and reports training scores
+  positive: null  # of two classes, the one of interest
+  class_weight: null  # balanced makes each class weigh the same in the loss
 
 early_stopping:
   patience: null  # validations without a new best; null never stops

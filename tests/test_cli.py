@@ -154,8 +154,9 @@ def test_printed_commands_run_as_printed(cli):
     assert again.folder.name.endswith("_its_mine")
 
     Path("t.csv").write_text("size,my kind\n" + "".join(f"{k % 3},{k % 2}\n" for k in range(60)))
-    hint = re.search(r"as in (data.label=.*) \(", cli("train", "data=csv", "data.path=t.csv").stderr)[1]
-    assert shlex.split(hint) == ["data.label=my kind"]
+    hint = cli("train", "data=csv", "data.path=t.csv").stderr.splitlines()[1]
+    run = sigmoidlab.train(["data=csv", "data.path=t.csv", "trainer.max_epochs=1", *shlex.split(hint)])
+    assert run.results["data"]["label"] == "my kind"
 
 
 def test_training_from_inside_a_hydra_program_leaves_all_as_it_was(train, monkeypatch):

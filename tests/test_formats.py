@@ -23,6 +23,7 @@ CUT_SHORT = [
 def test_what_format_1_stored_opens_whole():
     shutil.copytree(FORMAT_1, "old")
     expected = np.loadtxt("old/probabilities.txt")
+    expected /= expected.sum(1, keepdims=True)  # format 1 gave each class's own sigmoid
     np.testing.assert_allclose(
         sigmoidlab.load("old/sweep").probabilities("old/table.csv"), expected, atol=1e-6
     )
@@ -35,7 +36,7 @@ def test_what_format_1_stored_opens_whole():
     for name in ("sweep", "search"):
         before = table(f"old/{name}/leaderboard.csv")
         swept = sigmoidlab.train(f"resume=old/{name} data.path=old/table.csv")
-        assert table(swept.leaderboard_file) == before
+        assert [{key: row[key] for key in before[0]} for row in table(swept.leaderboard_file)] == before
         assert "Leaderboard" in [section.title for section in sweep_page(swept).sections]
 
 
@@ -53,5 +54,7 @@ def test_a_run_that_was_cut_short_resumes_to_its_releases_own_scores(monkeypatch
     results = sigmoidlab.train([f"resume={run.folder}"]).results
     for part, scores in json.loads(Path("cut_short/left_alone.json").read_text())[kind].items():
         # The bias before a BatchNorm has rounding errors for a gradient, which Adam makes into full steps.
-        assert results[part] == pytest.approx(scores, rel=1e-3 if kind == "own" else 1e-5)
+        assert {name: results[part][name] for name in scores} == pytest.approx(
+            scores, rel=1e-3 if kind == "own" else 1e-5
+        )
     assert [row["epoch"] for row in table(run.folder / "metrics.csv")] == list("1234"[: results["epochs"]])

@@ -153,7 +153,7 @@ def test_a_time_column_is_not_a_signal(time, header):
     frame.to_csv("t.csv", index=False, header=header)
     recording = read_recording([Path("t.csv")])
     np.testing.assert_allclose(recording.values, sources(0, 500))
-    assert len(recording.time[1]) == 500
+    assert len(recording.others[recording.time][1]) == 500
     np.testing.assert_allclose(
         read_recording([Path("t.csv")], ["c" if header else "3", "1"]).values, sources(0, 500)[:, [2, 0]]
     )
@@ -172,3 +172,26 @@ def test_files_that_do_not_match_are_named(rate, sound, message):
     wavfile.write("b.wav", rate, sound)
     with pytest.raises(UserError, match=message):
         read_recording([Path("a.wav"), Path("b.wav")])
+
+
+def test_clocks_counters_and_markers_are_left_out_and_survive_a_rebuild(cli):
+    frame = pd.DataFrame(sources(0, 2000), columns=list("abcd"))
+    jitter = np.random.default_rng(0).normal(0, 0.004, 2000)
+    frame.insert(0, "packet", np.arange(2000) % 256)
+    frame.insert(3, "lsl", (1.6e9 + np.arange(2000) / 250 + jitter).round(3))
+    frame["cue"] = (np.arange(2000) % 97 == 0) * 2
+    frame.to_csv("t.csv", index=False)
+    printed = cli("separate", "t.csv", "--output", "out", "--remove", "1").stdout
+    assert all(f"Left out {name}," in printed for name in ("packet", "lsl", "cue")) and "4 sources" in printed
+    rebuilt = pd.read_csv("out/rebuilt.csv")
+    assert list(rebuilt) == list(frame)
+    pd.testing.assert_frame_equal(
+        *(own[["packet", "lsl", "cue"]] for own in (rebuilt, frame)), check_exact=True
+    )
+
+
+def test_a_truncated_wav_says_so():
+    wavfile.write("whole.wav", 1000, (sources(0, 2000)[:, :2] * 1000).astype(np.int16))
+    Path("cut.wav").write_bytes(Path("whole.wav").read_bytes()[:4044])
+    assert read_recording([Path("whole.wav")]).notes == []
+    assert "cut short. Only its first 1.0 s" in read_recording([Path("cut.wav")]).notes[0]

@@ -41,7 +41,7 @@ def test_the_mlp_is_three_layers_of_sigmoids():
     for w, b in zip(*[iter(mlp.parameters())] * 2, strict=True):
         a = torch.sigmoid(a @ w.T + b)
     assert [tuple(layer.weight.shape) for layer in mlp.linears] == [(3, 4), (3, 3), (2, 3)]
-    torch.testing.assert_close(Classifier(mlp).predict_step(x), a)
+    torch.testing.assert_close(Classifier(mlp).predict_step(x), a / a.sum(1, keepdim=True))
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_stock_callbacks_stop_the_fit_and_keep_a_checkpoint_that_opens_by_itself
     (scores,) = trainer.validate(Classifier.load_from_checkpoint(keeper.best_model_path), data, verbose=False)
     assert scores["val/f1"] == keeper.best_model_score > 0.5
     assert scores.keys() == {
-        f"val/{name}" for name in ("loss", "accuracy", "precision", "recall", "f1", "auc")
+        f"val/{name}" for name in ("loss", "log_loss", "accuracy", "precision", "recall", "f1", "auc")
     }
 
 
@@ -208,7 +208,7 @@ def test_init_keeps_a_tables_columns_and_scaling():
     frame = pd.DataFrame(random.normal(5, 2, (200, 2)), columns=["a", "b"]).eval("label = a > 5")
     frame[:100].to_csv("first.csv", index=False)
     frame[100:].iloc[:, ::-1].to_csv("second.csv", index=False)
-    first = sigmoidlab.train("data=csv data.path=first.csv model=logreg")
+    first = sigmoidlab.train("data=csv data.path=first.csv model=logreg optimizer.lr=0.05")
     second = sigmoidlab.train([f"init={first.folder}", "data.path=second.csv", "optimizer.lr=1e-9"])
     np.testing.assert_allclose(
         *(sigmoidlab.load(run).probabilities(frame) for run in (first, second)), atol=1e-5

@@ -240,3 +240,29 @@ def test_an_input_is_never_replaced_by_its_labels(run):
     Path("rows.csv").write_text("1,2\n")
     with pytest.raises(UserError, match="also an input"):
         predict.main([str(run.folder), "rows.csv", "--output", "./rows.csv", "--overwrite"])
+
+
+def test_each_arrays_scale_is_judged_alone_and_a_standardised_one_is_refused(model):
+    rows = PIXELS[:20].reshape(-1, 784) / 255
+    mixed = np.vstack([rows, np.full(784, 2.0), PIXELS[0].flatten()])
+    np.testing.assert_allclose(model.probabilities(mixed)[:20], model.probabilities(rows), atol=1e-6)
+    for standardised in ((rows - 0.1307) / 0.3081, (PIXELS[:20] / 255 - 0.1307) / 0.3081, rows * 2 - 1):
+        with pytest.raises(UserError, match="Undo any other scaling"):
+            model.predict(standardised)
+
+
+def test_a_whole_number_is_read_in_order_with_the_confidence_of_the_whole(run, model, cli):
+    page, chosen = Image.new("L", (400, 260)), [PIXELS[digit == LABELS][1] for digit in (3, 0, 6, 1)]
+    for pixels, corner in zip(chosen, ((10, 10), (120, 14), (240, 8), (20, 140)), strict=True):
+        page.paste(Image.fromarray(pixels).resize((112, 112), Image.Resampling.BICUBIC), corner)
+    (whole,) = model.predict(page)
+    assert whole.label == "306 1"
+    assert whole.confidence == pytest.approx(model.outputs(model.gather(page).values).max(1).prod())
+    page.save("number.png")
+    assert ",306 1," in cli("predict", run.folder, "number.png", "--show", "seen.png").stdout
+    assert Image.open("seen.png").width > 1200
+
+    tangle = Image.fromarray(np.hstack([pixels[:, 9:19] for pixels in [chosen[1]] * 5])).resize((300, 168))
+    assert [(p.label, p.confidence) for p in model.predict(ImageOps.expand(tangle, 20))] == [
+        ("(unclear)", None)
+    ]

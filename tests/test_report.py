@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
 
 import sigmoidlab
-from sigmoidlab.report.comparisons import comparison_page, sweep_page, wilson
+from sigmoidlab.report.comparisons import comparison_page, sweep_page
 from sigmoidlab.report.run_page import run_page
 
 HOSTILE = "<script>document.title='ran'</script>$\\oops$"
@@ -36,9 +35,14 @@ def test_a_runs_page_has_every_part_and_needs_no_network(train):
     run = train("model.hidden=[20,12]")
     page = run_page(run)
     assert titles(page) == [
-        *("Results", "The network", "Learning curves", "Metrics by class", "Confusion matrix and ROC curves"),
-        *("The most confident mistakes", "The first layer's weights"),
-        *("What excites hidden layer 1", "What excites hidden layer 2", "Settings"),
+        *("Results", "Settings that differ from the defaults", "The network", "Learning curves"),
+        *(
+            "Metrics by class",
+            "The probabilities",
+            "The most confident mistakes",
+            "The first layer's weights",
+        ),
+        *("What excites hidden layer 1", "What excites hidden layer 2", "All settings"),
     ]
     assert section(page, "The network").layers[1].lines == ["W: 20 × 784, b: 20", "15,700 parameters"]
     mistakes = section(page, "The most confident mistakes")
@@ -69,7 +73,7 @@ def test_an_interrupted_run_is_reported_as_far_as_it_came(train):
     assert run_page(run).notices == ["This run is interrupted after 2 epochs."]
     for name in ("best.ckpt", "metrics.csv", "results.json"):
         (run.folder / name).unlink()
-    assert titles(run_page(run)) == ["Settings"]
+    assert titles(run_page(run)) == ["Settings that differ from the defaults", "All settings"]
 
 
 def test_a_sweeps_page_and_a_comparison(sweep, cli):
@@ -84,10 +88,26 @@ def test_a_sweeps_page_and_a_comparison(sweep, cli):
     assert "is diverged" in (swept.runs[2].folder / "comparison.html").read_text()
 
 
-@pytest.mark.parametrize(("right", "samples"), [(0, 10), (9820, 10_000), (15, 15)])
-def test_intervals_match_scipy(right, samples):
-    expected = binomtest(right, samples).proportion_ci(method="wilson")
-    assert wilson(right / samples, samples)[::2] == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize("features", [1, 2])
+def test_a_small_baseline_shows_its_odds_and_what_it_has_learned(features):
+    x = np.random.default_rng(0).normal(size=(100, features))
+    pd.DataFrame(x).add_prefix("x").assign(label=np.where(x[:, 0] > 0.5, "high", "low")).to_csv(
+        "t.csv", index=False
+    )
+    page = run_page(sigmoidlab.train("data=csv data.path=t.csv model=logreg name=first"))
+    assert page.title == "first: logreg on t.csv"
+    assert ("fitted probability" if features == 1 else "boundary") in section(
+        page, "What it has learned"
+    ).pictures[0].caption
+    name, log_odds, ratio = section(page, "The odds of high").tables[0].rows[1]
+    assert (
+        name == "x0" and float(ratio) == pytest.approx(np.exp(float(log_odds)), rel=1e-2) and float(ratio) > 1
+    )
+    assert [picture.caption[:4] for picture in section(page, "The probabilities").pictures] == [
+        "ROC.",
+        "Prec",
+        "Cali",
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
@@ -111,6 +131,6 @@ def test_a_browser_shows_a_hostile_class_name_as_text(tmp_path, cli):
     dom = subprocess.run(
         [*browser, *offline, *as_root, "--dump-dom", address], capture_output=True, text=True, timeout=60
     ).stdout
-    assert "<title>mlp on csv</title>" in dom
+    assert "<title>mlp on t.csv</title>" in dom
     assert "<td>&lt;script&gt;document.title='ran'&lt;/script&gt;$\\oops$</td>" in dom
     assert not re.search("<script|<b>", dom)

@@ -25,7 +25,7 @@ from sigmoidlab import UserError
 from sigmoidlab.config import settings
 from sigmoidlab.config.keys import changed
 from sigmoidlab.data.readers import download, folder, mnist
-from sigmoidlab.data.readers import table as tables
+from sigmoidlab.data.readers import table_files as tables
 from sigmoidlab.data.readers.idx import parse_idx
 from sigmoidlab.data.readers.pictures import UnreadableError, open_picture
 from sigmoidlab.data.sources import load_dataset
@@ -210,7 +210,7 @@ def test_a_zipped_table_is_not_unpacked_past_the_limit(monkeypatch):
     monkeypatch.setattr(tables, "LARGEST_TABLE", 1000)
     Path("t.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 1_000_000)[:-8])  # reading to the end would fail
     with pytest.raises(UserError, match="larger than"):
-        tables.Table(Path("t.csv.gz"))
+        tables.read_table(Path("t.csv.gz"))
 
 
 def sample_files():

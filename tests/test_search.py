@@ -29,7 +29,7 @@ def test_a_search_prunes_losers_and_its_winner_is_an_ordinary_run(sweep, train):
     assert_same_weights(swept.winner.folder, alone.folder)
 
 
-@pytest.mark.parametrize(("method", "calls"), [("_job", 2), ("_job", 7), ("_prune", 1), ("_tell", 3)])
+@pytest.mark.parametrize(("method", "calls"), [("_jobs", 2), ("_jobs", 7), ("_prune", 1), ("_tell", 3)])
 def test_a_stopped_search_resumes_to_the_same_leaderboard(sweep, monkeypatch, method, calls):
     remaining, real = iter(range(calls)), getattr(Searcher, method)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import ACTIVATIONS, assert_same_weights, curve, events, reference_loss, sequential, table
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from torch.nn.functional import one_hot
 
@@ -20,6 +20,7 @@ NAMES = ["bce", "cross_entropy", "mse"]
     sizes=st.lists(st.integers(1, 9), min_size=2, max_size=5), samples=st.integers(1, 7), shared=st.booleans()
 )
 def test_gradients_match_autograd(loss, activation, sizes, samples, shared):
+    assume(sizes[1:] != [1])  # that is the two-class baseline, which test_statistics.py has
     torch.manual_seed(0)
     plains = [sequential(sizes, activation).double() for _ in range(3)]
     rows = torch.stack([torch.nn.utils.parameters_to_vector(plain.parameters()).detach() for plain in plains])

@@ -58,6 +58,21 @@ FORMS = {
     "counted names": text([list("01234"), *ROWS]),
     "label first": text([[row[-1], *row[:-1]] for row in [HEADER, *ROWS]]),
     "a label in wide letters": CLEAN.replace("setosa", "\uff53etosa", 3),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.replace("species", "espèce").encode("cp1252"),
+    "two headers": text([[f"X{k}" for k in range(5)], HEADER, *ROWS]),
+    "units": text([HEADER, ["cm"] * 4 + [""], *ROWS]),
+    "numbers for names": text([["400", "410", "420", "430", "variety"], *ROWS]),
+    "ids from 1001, no header": text([[str(k + 1001), *row] for k, row in enumerate(ROWS)]),
+    "row names, no header": text([[f"IRIS_{k}", *row] for k, row in enumerate(ROWS)], "  "),
+    "dates and remarks": text(
+        [
+            ["seen", "remark", *HEADER],
+            *([f"2020-01-{k % 28 + 1}", f'"no. {k}, dry"', *r] for k, r in enumerate(ROWS)),
+        ]
+    ),
+    "currency": text([HEADER, *([f"${row[0]}", *row[1:]] for row in ROWS)]),
+    "rows without a label": text([HEADER, *ROWS, [*"1234", ""], [*"1234", "?"], [*"1234", "NA"]]),
     "a label in capitals": CLEAN.replace("setosa", "SETOSA", 3),
 }
 
@@ -98,19 +113,24 @@ def edited(row, column, cell, header=(HEADER,)):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (edited(99, 1, ""), "row 101, column 'sepal width': the cell is empty"),
-        ("Title\n\n" + edited(3, 2, "n/a"), "row 7, column 'petal length': 'n/a' is not a number"),
-        (edited(0, 2, "?", header=()), r"row 1, column 3: '\?' is not a number"),
-        (edited(0, 1, "", header=()), "row 1, column 2: the cell is empty"),
+        ("Title\n\n" + edited(3, 2, "1.4x"), "row 7, column 'petal length': '1.4x' is not a number"),
+        (edited(0, 2, "x", header=()), "row 1, column 2: 'x' is not a number.*data.header=true"),
+        (edited(0, 4, "kind", header=()), "may be a header. Give data.header"),
+        (
+            "size;kind\n" + "873;cat\n1.261;dog\n" * 9,
+            "row 3: the mark in 1.261 may be for decimals or thousands",
+        ),
+        (
+            text([[*row, row[-1][:2]] for row in ROWS]),
+            "not clear which column.*\n  data.label=5\n  data.label=4",
+        ),
+        (b"\xd0\xcf\x11\xe0\0\0\1" * 9, "is not text"),
+        (b"PK\3\4 cut", "not a whole xlsx"),
         (edited(80, 0, "inf"), "row 82"),
-        (edited(80, 4, " "), "row 82, column 'species': the cell is empty"),
         (edited(80, 4, "a,b"), "row 82: 6 cells"),
         (edited(80, 0, '"1,234"'), "decimals or thousands"),
         (CLEAN.replace("sepal width", "sepal length"), "2 columns named"),
-        (CLEAN.replace("setosa", "sétosa").encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "is empty"),
-        ("weight;kind\n" + "2.813,1;cat\n1.200,5;dog\n" * 9, r"text in columns 1 \(as in '1.200,5'\)"),
         (text([HEADER]), "no data"),
         (text([HEADER, *ROWS[:50]]), "only the class 'setosa'"),
         (text([[str(k % 2), str(k / 7), str(k % 3)] for k in range(50)]), "not clear which column"),
@@ -119,7 +139,7 @@ def edited(row, column, cell, header=(HEADER,)):
             "does not look like classes",
         ),
     ],
-    ids=range(17),
+    ids=lambda value: value[:30] if len(value) < 100 else "",
 )
 def test_a_bad_table_names_the_cause(content, message):
     with pytest.raises(UserError, match=message):
@@ -129,9 +149,10 @@ def test_a_bad_table_names_the_cause(content, message):
 @pytest.mark.parametrize("label", ["Grade", "grade", 1, -2])
 def test_the_label_column_can_be_named(label):
     dataset = read(
-        text([["a", "Grade", "b"], *([str(k % 2), str(k % 3 + 1), str(k)] for k in range(50))]), label=label
+        text([["a", "Grade", "b"], *([str(k % 2), str(k % 3 + 1), str(k / 7)] for k in range(50))]),
+        label=label,
     )
-    assert (dataset.classes, dataset.columns["features"]) == (("1", "2", "3"), ["a", "b"])
+    assert (dataset.classes, dataset.schema["features"]) == (("1", "2", "3"), ["a", "b"])
 
 
 @pytest.mark.parametrize("header", [True, False])
@@ -148,7 +169,7 @@ def test_one_feature_and_two_classes_learn_by_default():
     hours = np.random.default_rng(0).uniform(1e9, 1e9 + 10, 200)
     pd.DataFrame({"hours": hours, "passed": hours > 1e9 + 5}).to_csv("t.csv", index=False)
     run = sigmoidlab.train("data=csv data.path=t.csv model=logreg")
-    assert (run.results["parameters"], run.results["data"]["classes"]) == (4, ["False", "True"])
+    assert (run.results["parameters"], run.results["data"]["classes"]) == (2, ["False", "True"])
     assert run.results["test"]["accuracy"] >= 0.9
     assert [p.label for p in sigmoidlab.load(run).predict([1e9 + 1, 1e9 + 9])] == ["False", "True"]
 
@@ -165,18 +186,19 @@ def test_each_fold_is_scaled_by_its_own_training_part():
 
 def test_prediction_finds_its_columns_in_every_form():
     read(CLEAN)
-    run = sigmoidlab.train("data=csv data.path=table.csv")
+    run = sigmoidlab.train("data=csv data.path=table.csv trainer.max_epochs=50")
     Path("table.csv").unlink()
     model = sigmoidlab.load(run)
     expected = model.probabilities(IRIS.data)
     assert (expected.argmax(1) == IRIS.target).mean() > 0.94
 
-    forms = {name: form for name, form in FORMS.items() if name != "counted names"}
+    forms = {name: form for name, form in FORMS.items() if name not in ("counted names", "numbers for names")}
     forms["reordered"] = text([row[::-1] for row in [[name.upper() for name in HEADER], *ROWS]])
     forms["unlabelled"] = text([row[:-1] for row in ROWS])
+    forms["ids, unlabelled"] = text([[str(k + 1001), *row[:-1]] for k, row in enumerate(ROWS)])
     for name, content in forms.items():
-        Path("new.csv").write_bytes(content.encode())
-        assert np.array_equal(model.probabilities("new.csv"), expected), name
+        Path("new.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        np.testing.assert_allclose(model.probabilities("new.csv")[:150], expected, atol=1e-6, err_msg=name)
     assert np.array_equal(
         model.probabilities(pd.DataFrame(IRIS.data, columns=HEADER[:4]).iloc[:, ::-1]), expected
     )

@@ -134,7 +134,7 @@ def test_early_stopping_waits_for_its_patience(train, engine):
 def test_divergence_and_chance_are_reported(train, engine):
     diverged = train("optimizer.lr=1e6", f"engine={engine}").results
     assert (diverged["status"], diverged["epochs"], "test" in diverged) == ("diverged", 1, False)
-    assert "stuck at chance" in train("optimizer.lr=1e-12").results["problem"]
+    assert "another optimizer or rate" in train("optimizer.lr=1e-12", "seed=1").results["problem"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobReturn
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from sigmoidlab.config.jobs import current_job, plain
@@ -32,7 +33,7 @@ def train(overrides: Sequence[str] | str = ()) -> Run | Sweep:
     """
     task = Task(Watcher(), train_py())
     with _leaving_the_process_as_it_was():
-        run_hydra(task, _words(overrides) if isinstance(overrides, str) else overrides)
+        task.run(_words(overrides) if isinstance(overrides, str) else overrides)
     assert task.trained
     return task.trained
 
@@ -43,8 +44,23 @@ class Task:
     def __init__(self, watcher: Watcher, train: Train) -> None:
         self.watcher, self.train = watcher, train
         self.trained: Run | Sweep | None = None
+        self.refusal: UserError | None = None
+
+    def run(self, arguments: Sequence[str]) -> None:
+        run_hydra(self, arguments)
+        if self.refusal:
+            raise self.refusal
 
     def __call__(self, config: DictConfig) -> float | None:
+        try:
+            return self._job(config)
+        except UserError as refusal:
+            if HydraConfig.get().mode != RunMode.RUN:  # under another launcher, the job must fail
+                raise
+            self.refusal = refusal  # raised from here, it would get a line of Hydra's above it
+            return None
+
+    def _job(self, config: DictConfig) -> float | None:
         hydra = HydraConfig.get()
         if config.get("resume"):
             self._end(self._resume(config, plain(hydra.overrides.task, resolve=False)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from sigmoidlab.cli.display import print_scores, print_table
 from sigmoidlab.cli.options import add_decimal, add_overwrite, check_outputs, parser_with_run
 from sigmoidlab.cli.startup import importing
-from sigmoidlab.runs.scores import Scores
+from sigmoidlab.runs.scores import Scores, results_table
 
 _MOST_CLASSES_IN_A_MATRIX = 26
 
@@ -26,13 +26,17 @@ def main(arguments: list[str]) -> None:
         from sigmoidlab.inference.evaluate import evaluate, from_path, own_part
         from sigmoidlab.inference.model import load
         from sigmoidlab.runs.files import write_json
+        from sigmoidlab.runs.uncertainty import intervals
 
     model = load(given.run)
     labelled = (
         from_path(model, given.path, given.label, given.decimal) if given.path else own_part(model, "test")
     )
     scores = evaluate(model, labelled)
-    print_scores(f"{len(labelled.labels):,} samples", {str(given.path or "test set"): scores})
+    positive = model.positive
+    scores["intervals"] = intervals(scores, positive, labelled.independent)
+    part = given.path.name if given.path else "test"
+    print_table(*results_table(f"{len(labelled.labels):,} samples", {part or "data": scores}, positive))
     if "confusion" in scores:
         _print_by_class(scores)
     if given.output:

@@ -4,10 +4,11 @@ import shlex
 import sys
 from pathlib import Path
 
-from sigmoidlab.cli.display import command_line, print_scores, print_table, resume_command, short
+from sigmoidlab.cli.display import command_line, print_table, resume_command, short
 from sigmoidlab.runs.folder import SETTLED, Results, Run
+from sigmoidlab.runs.scores import full_scores, results_table
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.sweep.leaderboard import rank, readable, retraining_overrides, show_mean
+from sigmoidlab.sweep.leaderboard import by_group, rank, readable, retraining_overrides
 
 _ROWS_SHOWN = 20
 _PROBLEMS_SHOWN = 5
@@ -22,8 +23,9 @@ def summarise(trained: Run | Sweep) -> None:
 
 def _summarise_run(run: Run) -> None:
     results = run.results
-    if scores := {part: results[part] for part in ("val", "test") if results.get(part)}:
-        print_scores(f"epoch {results['best_epoch']} of {results['epochs']}", scores)
+    if scores := full_scores(results):
+        heading = f"epoch {results['best_epoch']} of {results['epochs']}"
+        print_table(*results_table(heading, scores, results["data"].get("positive")))
     _print_facts(results, results["seconds"]["fit"], run.folder)
     if results["status"] != "finished":
         sys.exit(f"Error: {results['problem']}")
@@ -32,19 +34,25 @@ def _summarise_run(run: Run) -> None:
 
 
 def _summarise_sweep(sweep: Sweep) -> None:
+    from sigmoidlab.sweep.verdict import Verdict  # it needs SciPy, which --help must not wait for
+
     rows, index = rank(sweep), sweep.index
-    print_table(*readable(rows[:_ROWS_SHOWN]))
     trials = {name: results for row in rows for name, results in row.trials.items()}
-    winner = index["winner"]
-    more = f" ({len(rows) - _ROWS_SHOWN:,} more rows)" if len(rows) > _ROWS_SHOWN else ""
-    print(f"Leaderboard:  {short(sweep.leaderboard_file)}{more}")
-    _print_facts(trials.get(winner, {}), index["seconds"]["fit"], sweep.folder)
-    if winner:
-        metric = rows[0].monitor
-        test = f", test {metric} {show_mean(rows[0], metric, 'test')}" if "test" in trials[winner] else ""
-        print(f"Winner:       trial {rows[0].name}{test}. Retrain it with:")
-        print(f"  {command_line(retraining_overrides(sweep, winner))}", flush=True)
-        if problem := trials[winner].get("problem"):
+    verdicts = [Verdict(sweep, members) for members in by_group(rows)]
+    for verdict in verdicts:
+        header, body = readable(verdict.rows, verdict.ties)
+        print_table(header, body[:_ROWS_SHOWN])
+        more = [f"There are {len(body) - _ROWS_SHOWN:,} more rows."] * (len(body) > _ROWS_SHOWN)
+        for sentence in more + verdict.sentences():
+            print(sentence)
+    print(f"Leaderboard:  {short(sweep.leaderboard_file)}")
+    _print_facts(next(iter(trials.values())), index["seconds"]["fit"], sweep.folder)
+    for verdict in (verdict for verdict in verdicts if verdict.rows[0].finished):
+        best, test = verdict.rows[0], verdict.test_score()
+        title = "Winner:" if len(verdict.ties) == 1 else "Best mean:"
+        print(f"{title:14}trial {best.name}{test and f', {test}'}. Retrain it with:")
+        print(f"  {command_line(retraining_overrides(sweep, best.finished[0]))}", flush=True)
+        if problem := trials[best.finished[0]].get("problem"):
             print(f"Warning: {problem}", file=sys.stderr)
 
     failed = [n for n, results in trials.items() if results.get("status") not in SETTLED]
@@ -54,8 +62,11 @@ def _summarise_sweep(sweep: Sweep) -> None:
         )
     if failed:
         retry = resume_command(sweep.folder)
-        sys.exit(f"Error: {len(failed):,} of {len(trials):,} trials failed. Try them again with:\n  {retry}")
-    if not winner:
+        sys.exit(
+            f"Error: {len(failed):,} of {len(trials):,} trials failed, so the test set waits. "
+            f"Try them again with:\n  {retry}"
+        )
+    if not sweep.winners:
         sys.exit("Error: no trial finished. Lower optimizer.lr.")
 
 

@@ -12,6 +12,7 @@ from sigmoidlab.cli import exits
 from sigmoidlab.cli.display import print_table, resume_command, short
 from sigmoidlab.cli.startup import importing
 from sigmoidlab.cli.summary import summarise
+from sigmoidlab.config.keys import flatten
 from sigmoidlab.config.settings import Settings
 from sigmoidlab.runs.folder import Run
 from sigmoidlab.runs.sweep_folder import Sweep
@@ -36,9 +37,12 @@ class Terminal(Watcher):
 
     def run_started(self, start: Start) -> None:
         self.folder = start.folder
-        train, val, test = start.parts
-        name = start.settings.data.name
-        print(f"{name}: {train:,} to train, {val:,} to validate, {test:,} to test, on {start.device}")
+        uses = {"train": "train", "stopping": "choose the epoch", "val": "validate", "test": "test"}
+        data = start.settings.data
+        counts = start.parts | ({} if data.holdout or data.fold is not None else {"val": 0})
+        parts = ", ".join(f"{counts[part]:,} to {use}" for part, use in uses.items() if counts.get(part))
+        print(f"{data.name}: {parts}, on {start.device}")
+        _print_recipe(start.settings)
         print(f"{_engine(start.settings)}, with {start.threads} CPU thread{'s' * (start.threads > 1)}")
         rows = [*start.layers, ("total", sum(count for _, count in start.layers))]
         print_table(["layer", "parameters"], [(layer, f"{count:,}") for layer, count in rows])
@@ -49,6 +53,7 @@ class Terminal(Watcher):
     ) -> None:
         self.folder = folder
         print(f"Sweep of {trials:,} trials in {short(folder)}")
+        _print_recipe(settings, "the first trial")
         self._open_bar(epochs_done, epochs, settings)
 
     def advanced(self, epochs: float, accuracies: Sequence[float] = ()) -> None:
@@ -96,3 +101,11 @@ def _engine(settings: Settings) -> str:
     if settings.on_stack:
         return "Engine: stack, which does all that this run asks"
     return f"Engine: plain, because of {', '.join(settings.beyond_the_stack) or 'engine=plain'}"
+
+
+def _print_recipe(settings: Settings, whose: str = "this run") -> None:
+    if settings.recipe == "small":
+        values = dict(flatten(settings.config))
+        keys = ("loss", "monitor", "optimizer.name", "optimizer.lr", "data.batch_size", "trainer.max_epochs")
+        words = (f"{key.removesuffix('.name')}={values[key]}" for key in keys if key in values)
+        print(f"Recipe: small, so {whose} has {' '.join(words)}")

@@ -2,9 +2,9 @@
 
 from sigmoidlab.api import Task
 from sigmoidlab.cli.terminal import Terminal
-from sigmoidlab.config.program import run_hydra, train_py
+from sigmoidlab.config.program import train_py
 
 
 def main(arguments: list[str]) -> None:
     with Terminal() as terminal:
-        run_hydra(Task(terminal, train_py()), arguments)
+        Task(terminal, train_py()).run(arguments)

@@ -21,7 +21,13 @@ _TEXT_KEYS = (
     "name",
     "data.path",
     "data.root",
+    "data.test_path",
     "data.label",
+    "data.group",
+    "data.positive",
+    "data.ignore",
+    "data.categorical",
+    "data.features",
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
@@ -45,6 +51,8 @@ def _quoted(word: str) -> str:
     """Lets a path or a column's name have the accents and brackets that Hydra's grammar refuses."""
     key, _, value = word.partition("=")
     if key not in _TEXT_KEYS or re.fullmatch(r"""null|["'].*|(choice|glob)\(.*\)""", value):
+        return word
+    if key in ("data.ignore", "data.categorical", "data.features") and value.startswith("["):
         return word
     is_sweep = key.startswith(_SWEPT_TEXT) and not Path(value).exists()
     # Quotes also keep a folder named 007 from becoming the number 7.

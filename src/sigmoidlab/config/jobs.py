@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from sigmoidlab.config.keys import Config, changed, flatten, key_of
 from sigmoidlab.config.location import HOME
+from sigmoidlab.config.recipes import with_recipe
 from sigmoidlab.runs.folder import Job, placed
 from sigmoidlab.runs.migrations import migrate_config
 from sigmoidlab.runs.sweep_folder import run_of
@@ -42,13 +43,18 @@ def job_config(composed: DictConfig, overrides: list[str]) -> Config:
         config.pop(key, None)
     if not all(isinstance(config.get(group), dict) for group in _INHERITED_GROUPS):
         return config  # for `parse` to refuse
-    for node, key in ((config, "init"), (config["data"], "root"), (config["data"], "path")):
+    for node, key in ((config, "init"), *((config["data"], key) for key in ("root", "path", "test_path"))):
         if type(node.get(key)) in (str, int):
             node[key] = str(Path(str(node[key])).expanduser().absolute())
     for group in ("optimizer", "schedule"):
         config[group] = _without_leftovers(group, config[group], typed)
     if isinstance(config.get("init"), str):
         config = _inherited(config, typed)
+    if config.get("recipe") == "auto":
+        given = _given(config, typed) if config["data"].get("path") else {}
+        config = with_recipe(config, typed | {key for key, value in given.items() if value != "auto"})
+    if config["model"].get("one_output") and config.get("loss") == "mse":
+        config["model"]["one_output"] = False  # it compares each class's own sigmoid with 0 or 1
     if config.get("loss") == "auto":
         # Sigmoid outputs train well only from the built-in MLP's first biases.
         is_mlp = config["model"].get("name") == "mlp" and not config["model"].get("_target_")
@@ -74,8 +80,7 @@ def _without_leftovers(group: str, values: Config, typed: set[str]) -> Config:
 
 def _inherited(config: Config, typed: set[str]) -> Config:
     stored = placed(run_of(Path(config["init"])).read_config())
-    defaults, theirs = _defaults(), dict(flatten(stored))
-    given = {k: v for k, v in flatten(config) if k in typed or (k, v) not in defaults.items()}
+    given, theirs = _given(config, typed), dict(flatten(stored))
     groups = {
         group: stored[group]
         for group in _INHERITED_GROUPS
@@ -84,6 +89,10 @@ def _inherited(config: Config, typed: set[str]) -> Config:
     check_targets(groups)
     keys = {key: theirs[key] for key in _INHERITED_KEYS if key in theirs}
     return changed(config | groups, keys | given)
+
+
+def _given(config: Config, typed: set[str]) -> Config:
+    return {k: v for k, v in flatten(config) if k in typed or (k, v) not in _defaults().items()}
 
 
 @cache

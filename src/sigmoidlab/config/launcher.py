@@ -25,7 +25,8 @@ from sigmoidlab.runs.files import locked
 from sigmoidlab.runs.folder import Job, Run, check_unused, placed
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.runs.trust import check_targets, remember_targets
-from sigmoidlab.sweep.space import Dimension, dimension
+from sigmoidlab.sweep.leaderboard import REPEATS
+from sigmoidlab.sweep.space import Dimension, dimension, repeat_values
 from sigmoidlab.training.watcher import Watcher
 
 if TYPE_CHECKING:
@@ -126,7 +127,9 @@ class Launch:
     def _search(self, overrides: list[Override]) -> None:
         search = checked(Search, "search.", plain(self.config.search))
         space: dict[str, Dimension] = {}
-        for override in filter(Override.is_sweep_override, overrides):
+        swept = list(filter(Override.is_sweep_override, overrides))
+        repeats = expand([override for override in swept if override.key_or_group in REPEATS])
+        for override in (override for override in swept if override.key_or_group not in REPEATS):
             if self.composer.is_group(override.key_or_group):
                 raise UserError(f"A search cannot vary the group {override.key_or_group}. Choose one of it.")
             space[override.get_key_element()] = dimension(override)
@@ -137,9 +140,15 @@ class Launch:
         fixed = [str(o.input_line) for o in overrides if not o.is_sweep_override()]
         # Hydra composes the corners of the space, which checks the ranges. Trials change values in the first.
         corners = [
-            self.composer.job([*fixed, *(f"{key}={d.corners()[end]}" for key, d in space.items())], 0)[1]
+            self.composer.job(
+                [*fixed, *repeats[0], *(f"{k}={d.corners()[end]}" for k, d in space.items())], 0
+            )[1]
             for end in (0, -1)
         ]
+        if search.trials * len(repeats) > MOST_TRIALS:
+            raise UserError(
+                f"A sweep has at most {MOST_TRIALS:,} trials. Lower search.trials, or the repeats."
+            )
         planned = [parse(job.config) for job in corners]
         differing = {
             k for (k, a), (_, b) in zip(*(flatten(job.config) for job in corners), strict=True) if a != b
@@ -149,10 +158,12 @@ class Launch:
         for key, values in space.items():
             for value in values.choices.values():
                 planned.append(parse(changed(corners[0].config, {key.lstrip("+"): value})))
+        planned += [parse(changed(corners[0].config, repeat_values(words))) for words in repeats]
         base = Job(corners[0].config, fixed, corners[0].hydra)
         plan = {
             "settings": asdict(search),
             "space": {k: asdict(d) for k, d in space.items()},
+            "repeats": repeats,
             "job": asdict(base),
         }
         for settings in planned:

@@ -18,6 +18,7 @@ from sigmoidlab.config.jobs import job_config
 from sigmoidlab.config.keys import key_of
 from sigmoidlab.config.location import HOME
 from sigmoidlab.config.settings import Data, parse
+from sigmoidlab.data.memo import reading_once
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.folder import Trial
 from sigmoidlab.training.watcher import Watcher
@@ -38,7 +39,12 @@ def run_hydra(task: Callable[[DictConfig], object], arguments: Sequence[str]) ->
     if "resume" in keys and "hydra.run.dir" not in keys:
         words.append("hydra.run.dir=.")  # Hydra makes its folder even where none is needed
     # With HYDRA_FULL_ERROR it passes errors on, and we word them.
-    with _apart_from_the_callers_hydra(words), env_override({"HYDRA_FULL_ERROR": "1"}), hydra_errors():
+    with (
+        _apart_from_the_callers_hydra(words),
+        env_override({"HYDRA_FULL_ERROR": "1"}),
+        hydra_errors(),
+        reading_once(),
+    ):
         hydra.main(str(HOME / "conf"), "train", version_base="1.3")(task)()
 
 
@@ -69,7 +75,8 @@ def data_settings(overrides: list[str]) -> Data:
             raise UserError(f"{word} does not describe data. Give only data= and data.KEY= settings.")
     found: list[Data] = []
     run_hydra(
-        lambda config: found.append(parse(job_config(config, overrides)).data), [*overrides, "resume=null"]
+        lambda config: found.append(parse(job_config(config, overrides)).data),
+        [*overrides, "resume=null", "recipe=usual"],
     )
     return found[0]
 

@@ -1,7 +1,7 @@
 """A run's config as typed values, checked by pydantic."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, SkipValidation, ValidationError
@@ -12,19 +12,31 @@ from sigmoidlab.errors import UserError
 
 MOST_TRIALS = 10_000
 OWN_DATA = ("folder", "csv", "idx")
-CLASSIFICATION_SCORES = ("accuracy", "precision", "recall", "f1", "auc", "loss")
+CLASSIFICATION_SCORES = ("accuracy", "precision", "recall", "f1", "auc", "loss", "log_loss")
 RECONSTRUCTION_SCORES = ("mse", "loss")
 # The keys that only some choices of a group have.
 MODEL_KEYS = {
-    "mlp": {"hidden", "activation", "dropout"},
-    "logreg": set[str](),
+    "mlp": {"hidden", "activation", "dropout", "first_weights"},
+    "logreg": {"one_output"},
     "autoencoder": {"hidden", "code", "activation", "dropout"},
     "lstm": {"hidden", "dropout"},
 }
-READER_KEYS = {"size": "folder", "label": "csv", "header": "csv", "decimal": "csv"}
+_TABLE_KEYS = (
+    "label",
+    "header",
+    "decimal",
+    "ignore",
+    "categorical",
+    "features",
+    "form",
+    "group",
+    "test_path",
+)
+READER_KEYS = {"size": "folder"} | dict.fromkeys(_TABLE_KEYS, "csv")
 _OPTIMIZER_KEYS = {
     "adamw": {"lr", "weight_decay", "betas"},
     "sgd": {"lr", "weight_decay", "momentum"},
+    "lbfgs": {"iterations", "l2"},
     "random_search": {"scale", "candidates"},
     "hill_climb": {"scale", "candidates"},
 }
@@ -39,6 +51,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
 Line = Annotated[str, Field(pattern=r"^\P{C}*$")]
 Auto = Literal["auto"]
+Columns = str | int | tuple[str | int, ...] | None
 _STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
@@ -48,7 +61,7 @@ class Data:
     root: Text | None = None
     mirrors: Text | tuple[Text, ...] | None = None
     path: Text | None = None
-    batch_size: Count | Auto = "auto"
+    batch_size: Count | Literal["auto", "all"] = "auto"
     fold: Index | None = None
     folds: Annotated[int, Field(gt=1)] = 5
     augment: Annotated[float, Field(ge=0, le=5)] = 0.0
@@ -57,6 +70,21 @@ class Data:
     label: str | int | None = None
     header: bool | None = None
     decimal: Literal["point", "comma"] | None = None
+    ignore: Columns = None
+    categorical: Columns = None
+    features: Columns = None
+    form: Literal["table", "picture"] | None = None
+    group: str | int | None = None
+    test_path: Text | None = None
+    holdout: bool = True
+    positive: str | int | bool | None = None
+    class_weight: Literal["balanced"] | None = None
+    format: Literal[1, 2] = 2  # a run of format 1 keeps that release's reading, scaling and split
+
+    @property
+    def source(self) -> "Data":
+        """Without the settings that leave the dataset as it is."""
+        return replace(self, batch_size=1, fold=None, augment=0, upstrokes=0, mirrors=None)
 
     def __post_init__(self) -> None:
         if self.fold is not None and self.fold >= self.folds:
@@ -76,6 +104,8 @@ class Model:
     activation: Literal["sigmoid", "tanh", "relu", "identity", "step"] = "sigmoid"
     dropout: BelowOne = 0.0
     code: Count = 32
+    first_weights: Literal["xavier", "steep"] = "xavier"
+    one_output: bool = True
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -88,17 +118,19 @@ class Target:
 
 @dataclass(frozen=True, config=_STRICT)
 class Optimizer:
-    name: Literal["adamw", "sgd", "random_search", "hill_climb"]
+    name: Literal["adamw", "sgd", "lbfgs", "random_search", "hill_climb"]
     lr: Positive = 1.0
     weight_decay: NotNegative = 0.0
     momentum: BelowOne = 0.0
     betas: tuple[BelowOne, BelowOne] = (0.9, 0.99)
     scale: Positive = 1.0
     candidates: Annotated[int, Field(gt=0, le=1000)] = 1
+    iterations: Count = 1
+    l2: NotNegative = 0.0
 
     @property
     def uses_gradient(self) -> bool:
-        return "lr" in _OPTIMIZER_KEYS[self.name]
+        return "candidates" not in _OPTIMIZER_KEYS[self.name]
 
     @property
     def rate(self) -> float:
@@ -180,6 +212,7 @@ class Settings:
     loss: Literal["bce", "cross_entropy", "mse"]
     monitor: Text
     engine: Literal["auto", "plain", "stack"]
+    recipe: Literal["usual", "small"]
     test: bool
     name: Annotated[Line, Field(max_length=100)] | None
     init: Text | None
@@ -197,6 +230,8 @@ class Settings:
             "model=lstm": isinstance(model, Model) and model.name == "lstm",
             "model.dropout": isinstance(model, Model) and model.dropout,
             "optimizer._target_": isinstance(self.optimizer, Target),
+            "optimizer=lbfgs": isinstance(self.optimizer, Optimizer) and self.optimizer.name == "lbfgs",
+            "data.class_weight": self.data.class_weight,
             "schedule._target_": isinstance(self.schedule, Target),
             "a callback": self.callbacks,
             "a further metric": self.metrics,
@@ -313,6 +348,8 @@ def _check_task(settings: Settings) -> None:
     is_autoencoder = isinstance(model, Model) and model.name == "autoencoder"
     if is_autoencoder and settings.loss == "cross_entropy":
         raise UserError("An autoencoder's outputs are not a choice among classes. Use loss=mse or loss=bce.")
+    if is_autoencoder and settings.data.class_weight:
+        raise UserError("An autoencoder has no use for classes. Remove data.class_weight.")
     scores = (*(RECONSTRUCTION_SCORES if is_autoencoder else CLASSIFICATION_SCORES), *settings.metrics)
     if settings.monitor not in scores:
         raise UserError(f"This run has no {settings.monitor} to monitor. Give one of {', '.join(scores)}.")

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
 from sigmoidlab.config import settings
 from sigmoidlab.data.batches import Batch, Batches, Epoch, Resident
 from sigmoidlab.data.dataset import SCORED_AT_ONCE, Dataset, Split
-from sigmoidlab.data.scaling import PIXELS, Scaling
+from sigmoidlab.data.scaling import INK, PIXELS, Scaling
 from sigmoidlab.data.sources import load_dataset
 from sigmoidlab.errors import UserError
 
@@ -28,16 +29,20 @@ class DataModule(LightningDataModule):
         name: str = "mnist",
         batch_size: int | str = "auto",
         seed: int | None = None,
-        centre: bool = True,
+        pixels: str = "centred",
         **options: Any,
     ) -> None:
-        """`seed` is torch's unless given. With `centre`, a user's own pictures lose their mean picture."""
+        """`seed` is torch's unless given.
+
+        `pixels` says what becomes of a user's own pictures: `centred` on their mean, `plain` from 0 to 1, or
+        `ink`, which also turns dark on white into light on black.
+        """
         super().__init__()
         options = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in options.items()}
         self.settings = settings.checked(
             settings.Data, "data.", {"name": name, "batch_size": batch_size, **options}
         )
-        self.seed, self.centre = torch.initial_seed() if seed is None else seed, centre
+        self.seed, self.pixels = torch.initial_seed() if seed is None else seed, pixels
         self.dtype = torch.get_default_dtype()
 
     @cached_property
@@ -61,15 +66,26 @@ class DataModule(LightningDataModule):
     @cached_property
     def batch_size(self) -> int:
         """`auto` gives a small dataset about 32 steps in an epoch, so that ten epochs teach it something."""
-        given = self.settings.batch_size
-        return given if isinstance(given, int) else min(128, max(4, len(self.split.train) // 32))
+        given, samples = self.settings.batch_size, len(self.split.train)
+        return (
+            given
+            if isinstance(given, int)
+            else samples
+            if given == "all"
+            else min(128, max(4, samples // 32))
+        )
 
     @cached_property
     def scaling(self) -> Scaling:
         # On white paper nearly every pixel is 1, and the first steps would saturate every sigmoid.
-        centred = self.centre and self.settings.path and self.dataset.form == "picture"
-        fitted = centred or not self.dataset.is_pictures
-        return self.dataset.scaling(self.settings.fold, self.settings.folds) if fitted else PIXELS
+        is_own = self.settings.path and self.dataset.form == "picture"
+        if not self.dataset.is_pictures or (is_own and self.pixels == "centred"):
+            return self.dataset.scaling(self.settings.fold, self.settings.folds)
+        may_invert = is_own and self.pixels == "ink" and self.settings.format > 1
+        return INK if may_invert and self.dataset.samples[self.split.train[:1000]].mean() > 127 else PIXELS
+
+    def rows(self, part: str) -> np.ndarray:
+        return self.dataset.rows(part, self.settings.fold, self.settings.folds)
 
     def setup(self, stage: str) -> None:
         if not self.dataset.is_pictures and self.settings.augment:
@@ -87,13 +103,13 @@ class DataModule(LightningDataModule):
         return Batches(math.ceil(len(self.split.train) / self.batch_size), one_pass)
 
     def val_dataloader(self) -> Batches:
-        return self._in_order("val")
+        return self.in_order(self.split.val)
 
     def test_dataloader(self) -> Batches:
-        return self._in_order("test")
+        return self.in_order(self.split.test)
 
     def predict_dataloader(self) -> Batches:
-        return self._in_order("test")
+        return self.in_order(self.split.test)
 
     def epoch(self, number: int, done: float) -> Epoch:
         return Epoch(self.dataset, self.settings, self.seed, number, done)
@@ -107,9 +123,9 @@ class DataModule(LightningDataModule):
             return 0, 0.0
         return self.trainer.current_epoch, self.trainer.global_step / self.trainer.estimated_stepping_batches
 
-    def _in_order(self, part: str) -> Batches:
+    def in_order(self, rows: np.ndarray) -> Batches:
         resident = self._resident()
-        batches = torch.from_numpy(getattr(self.split, part)).to(resident.labels.device).split(SCORED_AT_ONCE)
+        batches = torch.from_numpy(rows).to(resident.labels.device).split(SCORED_AT_ONCE)
 
         def one_pass() -> Iterator[Batch]:
             for x, labels in map(resident.look_up, batches):

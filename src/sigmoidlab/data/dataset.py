@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmoidlab.data.scaling import Scaling, centring, standardising
+from sigmoidlab.data.schema import input_limits
 from sigmoidlab.errors import UserError
 
 DIGIT_BOX = 20  # MNIST's digits were fitted into a square of this side,
@@ -30,7 +31,7 @@ class Dataset:
     """The samples stand in a queue, in which any stretch has the classes in proportion.
 
     The test part is the places before `test_end`, validation those before `val_end`, and training the rest.
-    Identical samples share one place, so that no split separates them.
+    Copies, and the members of a group, share one place, so that no split separates them.
     """
 
     name: str
@@ -41,51 +42,75 @@ class Dataset:
     places: np.ndarray  # [rows]
     test_end: int
     val_end: int
-    columns: dict[str, Any] = field(default_factory=dict)  # of a table: `features`, `label`, `label_at`
-    notes: tuple[str, ...] = ()  # what the reader decided or left out, for the user to see
+    schema: dict[str, Any] = field(default_factory=dict)  # what the reader decided
+    notes: tuple[str, ...] = ()  # the same, and what it left out, for the user to see
+    names: Any = ()  # of a user's own samples: each one's line, or its file
+    holdout: bool = True  # without it, the training part stands in for validation
+    format: int = 2  # of the run that it is for
     known_form: str | None = None  # where it was prepared for a trained network
-    _fitted: dict[Any, Any] = field(
-        default_factory=dict, init=False, repr=False
-    )  # shared by a sweep's trials
+    # Shared by a sweep's trials.
+    _fitted: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def is_pictures(self) -> bool:
         return len(self.shape) == 3
 
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
     def split(self, fold: int | None = None, folds: int = 1) -> Split:
-        """With a `fold`, validation is that share of everything outside the test part."""
+        """Validation picks the best epoch, so it never has rows of the `fold`, which is to be reported."""
         if (fold, folds) not in self._fitted:
             self._fitted[fold, folds] = self._split(fold, folds)
         return self._fitted[fold, folds]
 
+    def rows(self, part: str, fold: int | None = None, folds: int = 1) -> np.ndarray:
+        """As a run finally reports them. With a `fold`, `val` is its share of all but the test part."""
+        if part == "val" and fold is not None:
+            return np.flatnonzero(self._stretch(*self._ends(fold, folds)))
+        return getattr(self.split(fold, folds), part)
+
     def _split(self, fold: int | None, folds: int) -> Split:
-        start, end = self.test_end, self.val_end
+        test, size = self.places < self.test_end, self.val_end - self.test_end
+        val = held_out = self._stretch(0, size)
         if fold is not None:
-            pool = len(self.labels) - self.test_end
-            start, end = (self.test_end + pool * k // folds for k in (fold, fold + 1))
-        test = self.places < self.test_end
-        val = (start <= self.places) & (self.places < end)
-        split = Split(*map(np.flatnonzero, (~test & ~val, val, test)))
-        if not all(map(len, split)):
+            start, end = self._ends(fold, folds)
+            val = held_out = self._stretch(start, end)
+            if self.format > 1:  # format 1 chose on the rows that it reported
+                val = self._stretch(end, end + min(size, (len(self.labels) - self.test_end) // 6))
+        train = ~(test | val | held_out)
+        needed = [train, *([val, test] if self.holdout else []), *([] if fold is None else [held_out])]
+        if not all(part.any() for part in needed):
             raise UserError(
-                "The data has too few distinct samples to keep some for validation and testing. "
-                f"Add more{'' if fold is None else ', or lower data.folds'}."
+                "The data has too few distinct samples to keep some for validation and testing. Add more, "
+                f"{'' if fold is None else 'lower data.folds, '}or train on all with data.holdout=false"
             )
-        return split
+        return Split(*map(np.flatnonzero, (train, val if self.holdout else train, test)))
+
+    def _ends(self, fold: int, folds: int) -> tuple[int, int]:
+        pool = len(self.labels) - self.test_end
+        return pool * fold // folds, pool * (fold + 1) // folds
+
+    def _stretch(self, start: int, end: int) -> np.ndarray:
+        """A mask of those places, counted from the end of the test part, and round again."""
+        places, pool = self.places - self.test_end, max(1, len(self.labels) - self.test_end)
+        return (places >= 0) & ((places - start) % pool < end - start)
 
     def scaling(self, fold: int | None = None, folds: int = 1) -> Scaling:
         """Fitted on the training part."""
         if (key := ("scaling", fold, folds)) not in self._fitted:
-            fit = centring if self.is_pictures else standardising
-            self._fitted[key] = fit(self.samples, self.split(fold, folds).train)
+            rows = self.split(fold, folds).train
+            if self.is_pictures:
+                self._fitted[key] = centring(self.samples, rows)
+            else:
+                limits = input_limits(self.schema) if "columns" in self.schema else None
+                self._fitted[key] = standardising(self.samples[rows], limits)
         return self._fitted[key]
 
     @cached_property
     def checksum(self) -> str:
-        crc = 0
-        for array in (self.samples, self.labels, self.places):
-            crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
-        return f"crc32:{crc:08x}"
+        return _crc(self.samples, self.labels, self.places)
 
     @cached_property
     def form(self) -> str:
@@ -98,14 +123,23 @@ class Dataset:
         return "digit" if np.mean([has_digit_form(pixels) for pixels in some]) > 0.9 else "picture"
 
     def describe(self) -> Description:
-        return {
+        return self.schema | {
             "name": self.name,
             "checksum": self.checksum,
+            # Equal where only the features differ. Format 1 had only the checksum.
+            "split": _crc(self.labels, self.places) if self.format > 1 else self.checksum,
+            "holdout": self.holdout,
             "form": self.form,
             "shape": list(self.shape),
             "classes": list(self.classes),
-            **self.columns,
         }
+
+
+def _crc(*arrays: np.ndarray) -> str:
+    crc = 0
+    for array in arrays:
+        crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
+    return f"crc32:{crc:08x}"
 
 
 def check_same_data(stored: Description, loaded: Description) -> None:

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sigmoidlab.errors import UserError
+
+_YES = {"1", "yes", "y", "true", "t", "positive", "pos", "+", "pass"}
 _WHOLE = re.compile(r"([+-]?\d{1,18})([.,]0*)?")
 
 
@@ -19,6 +22,24 @@ def label_key(name: str) -> tuple[int, int | str]:
     if whole := _WHOLE.fullmatch(name):
         return 0, int(whole[1])
     return 1, name.casefold() if len(name) > 1 else name
+
+
+def spelling_key(word: str) -> str:
+    return str(label_key(word)[1])
+
+
+def positive_class(classes: Sequence[str], labels: np.ndarray, given: str | int | None) -> str | None:
+    """Of two classes, the one of interest: the one that says yes, or else the rarer."""
+    keys = [spelling_key(name.strip("'")) for name in classes]
+    if given is not None:
+        if len(classes) != 2 or (key := spelling_key(str(given).strip("'"))) not in keys:
+            raise UserError(f"data.positive names one of two classes. These are {', '.join(classes[:12])}.")
+        return classes[keys.index(key)]
+    if len(classes) != 2:
+        return None
+    says_yes = [key.casefold() in _YES for key in keys] if set(keys) != {"1", "2"} else []
+    counts = np.bincount(labels, minlength=2)
+    return classes[says_yes.index(True) if sum(says_yes) == 1 else int(counts[1] <= counts[0])]
 
 
 def merge_spellings(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray, list[str]]:

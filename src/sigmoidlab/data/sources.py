@@ -8,28 +8,57 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from sigmoidlab.config import settings
+from sigmoidlab.data import memo
 from sigmoidlab.data.dataset import Dataset, Description
-from sigmoidlab.data.labels import label_key
+from sigmoidlab.data.labels import label_key, positive_class
 from sigmoidlab.data.readers import mnist
+from sigmoidlab.data.readers.class_folders import named_folder
 from sigmoidlab.data.readers.folder import read_folder
 from sigmoidlab.data.readers.idx import read_idx
 from sigmoidlab.data.readers.notmnist import read_notmnist
+from sigmoidlab.data.schema import listed
 from sigmoidlab.data.splits import Samples, assemble
 from sigmoidlab.errors import UserError
 
 
-def load_dataset(data: settings.Data, like: Description | None = None) -> Dataset:
-    """`like` describes the data of a trained network, which is to go on training with this."""
+def load_dataset(
+    data: settings.Data, like: Description | None = None, own: Description | None = None
+) -> Dataset:
+    """`like` describes the data of a trained network, which is to go on training with this.
+
+    `own` is what a run stored of this very data.
+    """
+    kept = {} if like or own else memo.current()
+    if data.source not in kept:
+        dataset = _read(data, like, own)
+        dataset = _conformed(dataset, like) if like else dataset
+        counts = dataset.counts
+        classes = listed([f"{name} ({n:,})" for name, n in zip(dataset.classes, counts, strict=True)], 30)
+        notes, schema = [f"Classes: {classes}"] if data.path else [], dict(dataset.schema)
+        if positive := positive_class(dataset.classes, dataset.labels, data.positive):
+            schema["positive"] = positive
+            notes.append(f"The positive class is {positive}. data.positive= names the other.")
+        if data.class_weight:
+            schema["class_weight"] = (counts.sum() / len(counts) / counts.clip(1)).tolist()
+        kept[data.source] = replace(
+            dataset, schema=schema, notes=(*dataset.notes, *notes), format=data.format
+        )
+    return kept[data.source]
+
+
+def _read(data: settings.Data, like: Description | None, own: Description | None) -> Dataset:
     mirrors = [data.mirrors] if isinstance(data.mirrors, str) else data.mirrors or ()
+    if data.path:
+        if own and not like and (data.format == 1 or data.name == "csv"):
+            like = own | {"format": data.format, "resumed": True}
+        return assemble(data.name, _own(data, like), data.holdout, data.format)
     if data.name == "mnist_5k":
         dataset = mnist.load_sample()
     elif data.name in mnist.SOURCES:
         dataset = mnist.load_official(data.name, data_root(data), mirrors)
-    elif data.name == "notmnist":
-        dataset = assemble(data.name, read_notmnist(data_root(data), mirrors))
-    else:
-        dataset = assemble(data.name, _own(data, like))
-    return _conformed(dataset, like) if like else dataset
+    else:  # its repeated pictures are all copies
+        dataset = assemble(data.name, read_notmnist(data_root(data), mirrors), format=1)
+    return dataset if data.holdout else replace(dataset, val_end=dataset.test_end, holdout=False)
 
 
 def data_root(data: settings.Data) -> Path:
@@ -44,27 +73,21 @@ def data_root(data: settings.Data) -> Path:
 
 
 def _own(data: settings.Data, like: Description | None) -> Samples:
+    for key in ("path", "test_path"):
+        if getattr(data, key) and not named_folder(Path(getattr(data, key))).exists():
+            raise UserError(f"{getattr(data, key)} does not exist. Check data.{key}.")
     path = Path(str(data.path))
-    if not path.exists():
-        raise UserError(f"{path} does not exist. Check data.path.")
     if data.name == "folder":
         if like and like["form"] == "table":
             raise UserError("The run in init= was trained on a table. Give it one, with data=csv.")
         return read_folder(path, data.size, data_root(data) / "cache", like)
     if data.name == "idx":
-        return read_idx(path)
+        return read_idx(path, like)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a table in it, or use data=folder for pictures.")
-    from sigmoidlab.data.readers.columns import model_inputs, training_samples  # only tables need pandas
-    from sigmoidlab.data.readers.table import Table
+    from sigmoidlab.data.readers.own_table import read_own_table  # only tables pay for importing pandas
 
-    table = Table(path, data.header, data.decimal)
-    if not like:
-        return training_samples(table, data.label)
-    found = model_inputs(table, like, labelled=True, label=data.label)
-    values = found.values.astype(np.float64) if like["form"] == "table" else found.values.astype(np.uint8)
-    columns: Description = {key: like[key] for key in ("label_at", "features", "label") if key in like}
-    return replace(found, values=values.reshape(-1, *like["shape"]), schema=columns)
+    return read_own_table(data, like)
 
 
 def _conformed(dataset: Dataset, like: Description) -> Dataset:

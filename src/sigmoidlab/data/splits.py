@@ -41,25 +41,33 @@ def side_named(name: str) -> int | None:
     return next((_SIDES[word.lower()] for word in words if word.lower() in _SIDES), None)
 
 
-def assemble(name: str, found: Samples) -> Dataset:
+def assemble(name: str, found: Samples, holdout: bool = True, format: int = 2) -> Dataset:
     """Keeps the sides that the files give. Each that is missing takes a tenth of the training side."""
     classes, labels, notes = merge_spellings(found.labels)
     _check_classes(classes, labels, notes)
-    samples = np.ascontiguousarray(found.values).reshape(len(labels), -1)
+    samples, names = np.ascontiguousarray(found.values).reshape(len(labels), -1), np.asarray(found.names)
     sides = np.full(len(labels), TRAIN) if found.sides is None else found.sides.copy()
+    if not holdout:
+        sides[sides == VAL] = TRAIN
 
     copy_of = first_copies(samples)
+    if format > 1:  # format 1 took all identical rows for copies
+        copy_of = _without_natural_repeats(samples, copy_of)
+        copy_of = copy_of if found.groups is None else _joined(copy_of, found.groups)
     first_side = np.full(len(labels), TRAIN)
     np.minimum.at(first_side, copy_of, sides)
     if (leaked := sides != first_side[copy_of]).any():
-        notes.append(f"Left out {leaked.sum():,} samples that repeat one in the test or validation part.")
+        notes.append(
+            f"Left out {leaked.sum():,} samples with a copy or group in the test or validation part."
+        )
         samples, labels, sides, copy_of = (array[~leaked] for array in (samples, labels, sides, copy_of))
+        names = names[~leaked] if len(names) else names
 
     places = np.empty(len(labels), np.int64)
     for side in np.unique(sides):
         places[sides == side] = queue_places(copy_of[sides == side], labels[sides == side])
     wanted = max(round(_HELD_OUT * (sides == TRAIN).sum()), len(classes))
-    for side in (TEST, VAL):
+    for side in (TEST, VAL) if holdout else ():
         pool = sides == TRAIN
         if side not in sides and pool.any():
             sides[pool & (places < places[pool].min() + wanted)] = side
@@ -70,18 +78,19 @@ def assemble(name: str, found: Samples) -> Dataset:
 
     if untrained := [classes[k] for k in np.setdiff1d(labels, labels[sides == TRAIN])]:
         notes.append(f"No training samples for: {', '.join(untrained[:10])}.")
-    shape, all_notes = found.values.shape[1:], (*found.notes, *notes)
     return Dataset(
         name,
         samples,
         labels,
         classes,
-        shape,
+        found.values.shape[1:],
         places,
         int(ends[TEST]),
         int(ends[VAL]),
         found.schema,
-        all_notes,
+        (*found.notes, *notes),
+        names,
+        holdout,
     )
 
 
@@ -89,6 +98,33 @@ def first_copies(samples: np.ndarray) -> np.ndarray:
     """For each row, the first row that is identical to it."""
     seen: dict[int, int] = {}
     return np.array([seen.setdefault(hash(sample.tobytes()), row) for row, sample in enumerate(samples)])
+
+
+def _without_natural_repeats(samples: np.ndarray, copy_of: np.ndarray) -> np.ndarray:
+    """A row of measurements that comes twice is a copy. A pattern of a few small features just recurs.
+
+    It does so if independent columns would make it about as often, or if it is a large share of all rows.
+    """
+    counts = np.bincount(copy_of)
+    repeated = np.flatnonzero(counts > 1)
+    chance = np.full(len(repeated), float(samples.dtype != np.uint8))  # pictures do not recur
+    for column in samples.T:
+        if not (chance * len(samples) > 0.1).any():
+            break
+        distinct, frequency = np.unique(column, return_counts=True)
+        chance *= frequency[np.searchsorted(distinct, column[repeated])] / len(samples)
+    times = counts[repeated]
+    recurs = (chance * len(samples) > 0.1 * times) | (times > max(10, len(samples) * _HELD_OUT / 2))
+    return np.where(np.isin(copy_of, repeated[recurs]), np.arange(len(samples)), copy_of)
+
+
+def _joined(copy_of: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """One number for all rows that copies or groups link."""
+    from scipy.sparse import coo_array, csgraph
+
+    _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
+    links = coo_array((np.ones(len(groups)), (copy_of, firsts[group])), shape=[len(groups)] * 2)
+    return csgraph.connected_components(links, directed=False)[1][copy_of]
 
 
 def queue_places(copy_of: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 
 from sigmoidlab.data.dataset import SCORED_AT_ONCE
 from sigmoidlab.data.labels import label_key
-from sigmoidlab.data.readers.folder import list_pictures
+from sigmoidlab.data.readers.class_folders import list_pictures
 from sigmoidlab.data.readers.idx import is_idx, read_idx
 from sigmoidlab.data.readers.pictures import skipped_note
 from sigmoidlab.data.splits import TEST
@@ -24,6 +24,7 @@ class Labelled(NamedTuple):
     values: np.ndarray
     labels: np.ndarray  # indices into the network's classes
     notes: Sequence[str] = ()
+    independent: float = 1.0  # the share of samples that are no copy or group-mate of another
 
 
 def evaluate(model: TrainedModel, labelled: Labelled) -> Scores:
@@ -37,8 +38,12 @@ def evaluate(model: TrainedModel, labelled: Labelled) -> Scores:
 
 def own_part(model: TrainedModel, part: str) -> Labelled:
     data, dataset = model.settings.data, model.dataset()
-    rows = getattr(dataset.split(data.fold, data.folds), part)
-    return Labelled(dataset.samples[rows], dataset.labels[rows])
+    rows = dataset.rows(part, data.fold, data.folds)
+    if not len(rows):
+        raise UserError("This run has no test part, because of data.holdout=false. Name some labelled data.")
+    return Labelled(
+        dataset.samples[rows], dataset.labels[rows], (), len(np.unique(dataset.places[rows])) / len(rows)
+    )
 
 
 def from_path(
@@ -49,27 +54,52 @@ def from_path(
         raise UserError(f"{path} does not exist. Check the path.")
     inputs = Inputs(model.data, decimal)
     if is_idx(path):
-        found = read_idx(path)
+        found = read_idx(path, model.data | {"format": model.settings.data.format, "resumed": True})
+        inputs.notes += found.notes
         assert found.sides is not None
         rows = np.flatnonzero(found.sides == TEST) if TEST in found.sides else np.arange(len(found.sides))
         inputs.add(found.values[rows])
         names = [found.labels[row] for row in rows.tolist()]
     elif model.rebuilds:  # it needs no labels
         inputs.add(path)
-        names = inputs.names
+        names = [item.name for item in inputs.items]
     elif path.is_dir():
-        pictures = list_pictures(path)
+        pictures = list_pictures(path, inputs.notes, model.classes)
         pictures = [picture for picture in pictures if picture.side == TEST] or pictures
         _indices(model, [picture.label for picture in pictures])  # before the slow part
         names = [picture.label for picture in pictures if inputs.add_picture_file(picture.path)]
     else:
-        from sigmoidlab.data.readers.columns import model_inputs  # only tables pay for importing pandas
-        from sigmoidlab.data.readers.table import Table
+        from sigmoidlab.data.readers import encoding  # only tables pay for importing pandas
 
-        found = model_inputs(Table(path, decimal=decimal), model.data, labelled=True, label=label)
-        names = list(found.labels)
-        inputs.add_rows(found.values, names)
-    return Labelled(inputs.values, _indices(model, names), skipped_note(inputs.skipped))
+        table = encoding.open_for(model.data, path, decimal)
+        places = encoding.locate(table, model.data, labelled=True, label=label)
+        assert places.label is not None
+        names, rows, left_out = encoding.read_labels(table, places.label, model.classes)
+        values, notes = encoding.encode(table, model.data, places)
+        inputs.add_rows(values[rows], names)
+        inputs.notes += [*table.notes, *left_out, *notes]
+    values = inputs.values
+    notes = [*inputs.notes, *skipped_note(inputs.skipped), *_trained_on(model, values)]
+    return Labelled(values, _indices(model, names), notes)
+
+
+def _trained_on(model: TrainedModel, values: np.ndarray) -> list[str]:
+    data = model.settings.data
+    if not data.path:  # a built-in dataset might have to be downloaded
+        return []
+    try:
+        dataset = model.dataset()
+    except (UserError, OSError):
+        return [
+            "The training data is gone or has changed, so it is not known whether these samples were in it."
+        ]
+    known = {hash(dataset.samples[row].tobytes()) for row in dataset.split(data.fold, data.folds).train}
+    values = values.round().astype(np.uint8) if dataset.is_pictures else values
+    seen = sum(hash(sample.tobytes()) in known for sample in values)
+    note = (
+        f"Warning: the network was trained on {seen:,} of these {len(values):,} samples, which flatters it."
+    )
+    return [note] if seen else []
 
 
 def _indices(model: TrainedModel, names: Sequence[str]) -> np.ndarray:

@@ -1,19 +1,19 @@
 """Whatever a user hands to a trained network, as rows of numbers in the form of its training data.
 
-`data` is the description of that data that a checkpoint stores.
+`data` is the description of that data that a checkpoint stores. No row's values depend on another's.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
 
-from sigmoidlab.data.dataset import DIGIT_SHAPE, Description, has_digit_form
+from sigmoidlab.data.dataset import Description
 from sigmoidlab.data.readers.folder import DECODED_AT_LEAST
 from sigmoidlab.data.readers.pictures import (
     UnreadableError,
@@ -21,24 +21,41 @@ from sigmoidlab.data.readers.pictures import (
     open_picture,
     plain_picture,
     prepared,
+    with_white,
 )
 from sigmoidlab.errors import UserError
+from sigmoidlab.inference.arrays import as_numbers, as_pictures, as_pixels
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".tab", ".gz"}
+if TYPE_CHECKING:
+    from sigmoidlab.data.readers.table import Table
+
+BLANK, UNCLEAR = "(blank)", "(unclear)"
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".tab", ".gz", ".xlsx", ".xls", ".parquet"}
+
+
+class Item(NamedTuple):
+    """One input. It has one row of values, unless it is a picture of several digits."""
+
+    name: str
+    id: str | None = None
+    lines: Sequence[int] = (0,)  # of writing, for each of its rows
+    verdict: str | None = None  # BLANK or UNCLEAR, in place of a class
 
 
 @dataclass
 class Inputs:
     data: Description
     decimal: str | None = None
-    names: list[str] = field(default_factory=list)
-    blank: list[bool] = field(default_factory=list)
+    whole_numbers: bool = False  # else a picture is taken for one digit
+    items: list[Item] = field(default_factory=list)
     parts: list[np.ndarray] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    id_name: str | None = None
 
     @property
     def values(self) -> np.ndarray:
-        """[samples, features]."""
+        """[rows, features]."""
         if not self.parts:
             lines = ["There is nothing to read. Give pictures, or rows of numbers.", *self.skipped[:5]]
             raise UserError("\n  ".join(lines))
@@ -54,22 +71,15 @@ class Inputs:
         if isinstance(source, str | PathLike):
             self._add_path(Path(source).expanduser())
         elif isinstance(source, Image.Image):
-            self._add_picture(plain_picture(source), str(len(self.names)))
+            self._add_picture(plain_picture(source), str(len(self.items)))
+        elif isinstance(source, Mapping):  # one row, or columns
+            self._add_frame(source if all(np.ndim(cell) for cell in source.values()) else [source])
         elif hasattr(source, "to_frame") and set(self.data.get("features", ())) & set(source.index):
-            self.add(source.to_frame().T)  # one row of a DataFrame
-        elif hasattr(source, "columns") and "features" in self.data:
-            if missing := [name for name in self.data["features"] if name not in source.columns]:
-                raise UserError(f"The table lacks columns that the network needs: {', '.join(missing[:10])}.")
-            self._add_array(source[self.data["features"]], "")
+            self._add_frame([source.to_dict()])  # one row of a DataFrame
+        elif hasattr(source, "columns") and "columns" in self.data:
+            self._add_frame(source)
         elif isinstance(source, Iterable) and getattr(source, "ndim", 1) == 1:
-            items = source.tolist() if hasattr(source, "tolist") else list(source)
-            if items and (
-                isinstance(items[0], str | PathLike | Image.Image) or getattr(items[0], "ndim", 0) > 1
-            ):
-                for item in items:
-                    self.add(item)
-            else:
-                self._add_array(items, "")
+            self._add_list(source.tolist() if hasattr(source, "tolist") else list(source))
         else:
             self._add_array(source, "")
 
@@ -81,21 +91,34 @@ class Inputs:
             return False
         return True
 
-    def add_rows(self, rows: np.ndarray, names: list[str]) -> None:
-        if self.data["form"] != "table":
-            rows = _pixels(rows)
-        if self.data["form"] == "digit" and len(light := np.flatnonzero(rows.mean(1) > 127)):
-            rows = rows.copy()
-            for row in light:
-                if has_digit_form(255 - rows[row].reshape(DIGIT_SHAPE[1:])):
-                    rows[row] = 255 - rows[row]
-        self.parts.append(rows)
-        self.names += names
-        self.blank += [False] * len(rows) if self.data["form"] == "table" else (np.ptp(rows, 1) == 0).tolist()
+    def add_rows(self, rows: np.ndarray, names: Sequence[str], ids: Sequence[str | None] = ()) -> None:
+        is_table = self.data["form"] == "table"
+        self.parts.append(rows := rows if is_table else as_pixels(rows, self.data["form"] == "digit"))
+        blank = [False] * len(rows) if is_table else (np.ptp(rows, 1) == 0).tolist()
+        self.items += [
+            Item(name, id, verdict=BLANK if is_blank else None)
+            for name, id, is_blank in zip(names, ids or [None] * len(rows), blank, strict=True)
+        ]
+
+    def _add_list(self, items: list[Any]) -> None:
+        first = items[0] if items else None
+        is_row = "columns" in self.data and self.data["form"] == "table" and isinstance(first, str)
+        if isinstance(first, Mapping):
+            self._add_frame(items)
+        elif is_row and not Path(str(first)).exists() and len(items) > 1:
+            self._add_frame([items])
+        elif isinstance(first, str | PathLike | Image.Image) or getattr(first, "ndim", 0) > 1:
+            for item in items:
+                self.add(item)
+        else:
+            self._add_array(items, "")
 
     def _add_path(self, path: Path) -> None:
         if not path.exists():
             raise UserError(f"{path} does not exist. Check the path.")
+        is_picture = (
+            Image.registered_extensions().get(path.suffix.lower()) if self.data["form"] == "table" else True
+        )
         if path.is_dir():
             for file in files_under(path):
                 self.add_picture_file(file)
@@ -104,75 +127,84 @@ class Inputs:
                 self._add_array(np.load(path), f"{path}:")
             except (ValueError, EOFError):
                 raise UserError(f"{path} is not an array of numbers. Save one with numpy.save.") from None
-        elif path.suffix.lower() in _TABLE_SUFFIXES or (
-            self.data["form"] == "table" and not _is_named_as_picture(path)
-        ):
-            from sigmoidlab.data.readers.columns import model_inputs  # only tables pay for importing pandas
-            from sigmoidlab.data.readers.table import Table
+        elif path.suffix.lower() in _TABLE_SUFFIXES or not is_picture:
+            from sigmoidlab.data.readers.encoding import open_for  # only tables pay for importing pandas
 
-            table = Table(path, decimal=self.decimal)
-            rows = model_inputs(table, self.data, labelled=False).values
-            self.add_rows(rows, [f"{path}:{line}" for line in table.frame.index])
+            table = open_for(self.data, path, self.decimal)
+            self._add_table(table, [f"{path}:{line}" for line in table.lines.tolist()])
         elif not self.add_picture_file(path):
             raise UserError(f"{self.skipped[-1]}. Save it as PNG or JPEG; a table's name must end in .csv.")
+
+    def _add_frame(self, source: Any) -> None:
+        from pandas import DataFrame
+
+        from sigmoidlab.data.readers.table import Table
+
+        try:
+            frame = DataFrame(source)
+        except ValueError as error:
+            raise UserError(f"That is not a table: {error}. Give rows of one length.") from None
+        self._add_table(Table.of(frame), self._numbered("", len(frame)))
+
+    def _add_table(self, table: "Table", names: list[str]) -> None:
+        from sigmoidlab.data.readers.encoding import encode, locate
+
+        if not names:
+            raise UserError(f"{table.name} has no rows. Add some.")
+        places = locate(table, self.data)
+        rows, notes = encode(table, self.data, places)
+        self.notes += [*table.notes, *notes]
+        if places.id is not None:
+            self.id_name = self.id_name or (table.names[places.id] if table.names else "") or "id"
+        self.add_rows(rows, names, () if places.id is None else table.text(places.id))
 
     def _add_picture(self, picture: Image.Image, name: str) -> None:
         if self.data["form"] == "table":
             raise UserError(f"This network was trained on a table, and {name} is a picture. Give it a table.")
+        if self.whole_numbers:
+            from sigmoidlab.data.readers.numbers import find_digits  # only digits pay for importing SciPy
+
+            marks = find_digits(with_white(picture, self.data.get("white")))
+            verdict = BLANK if not marks else None if all(mark.is_clear for mark in marks) else UNCLEAR
+            self.parts += [mark.pixels.reshape(1, -1) for mark in marks] or [np.zeros((1, 784), np.uint8)]
+            return self.items.append(Item(name, None, [mark.line for mark in marks] or [0], verdict))
         pixels = prepared(picture, self.data)
         self.parts.append(pixels.reshape(1, -1))
-        self.names.append(name)
-        self.blank.append(bool(pixels.min() == pixels.max()))
+        self.items.append(Item(name, verdict=BLANK if pixels.min() == pixels.max() else None))
 
     def _add_array(self, source: Any, prefix: str) -> None:
-        try:
-            array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
-            array = array if array.dtype == np.uint8 else array.astype(np.float64)
-        except (ValueError, TypeError):
-            array = np.array([])
-        if not array.size or not np.isfinite(array).all():
+        shape, count = tuple(self.data["shape"]), math.prod(self.data["shape"])
+        array = as_numbers(source)
+        if array is not None and getattr(source, "dtype", None) == np.uint16 and "white" in self.data:
+            array = array * (255 / self.data["white"])
+        is_rows = (
+            array is not None
+            and array.ndim <= 2
+            and (array.shape[-1:] == (count,) or count == 1 > array.ndim - 1)
+        )
+        if self.data["form"] == "table" and not is_rows:
+            if not any("values" in column for column in self.data.get("columns", ())):
+                found = "is not one of numbers" if array is None else f"has shape {array.shape}"
+                raise UserError(f"The array {found}, and the network takes [samples, {count}].")
+            return self._add_frame(np.atleast_2d(np.array(source, object)))  # with its categories as words
+        if (
+            array is None
+            or not np.isfinite(array[array == array] if self.data["form"] == "table" else array).all()
+        ):
             raise UserError(
                 "The array must hold finite numbers, in rows of one length. Remove or fill the rest."
             )
-        shape, count = tuple(self.data["shape"]), math.prod(self.data["shape"])
-        first = 0 if prefix else len(self.names)
-        if array.ndim <= 2 and (array.shape[-1:] == (count,) or (count == 1 and array.ndim < 2)):
+        if is_rows:
             rows = array.reshape(-1, count)
-            return self.add_rows(rows, [f"{prefix}{first + k}" for k in range(len(rows))])
-        if self.data["form"] == "table" or not 2 <= array.ndim <= 4:
+            return self.add_rows(rows, self._numbered(prefix, len(rows)))
+        if not 2 <= array.ndim <= 4:
             raise UserError(f"The array has shape {array.shape}, and the network takes [samples, {count}].")
+        pictures = as_pictures(array, shape, self.data["form"] == "digit")
+        for name, pixels in zip(self._numbered(prefix, len(pictures)), pictures, strict=True):
+            self._add_picture(
+                plain_picture(Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)), name
+            )
 
-        for k, pixels in enumerate(_as_pictures(array, shape)):
-            picture = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
-            self._add_picture(plain_picture(picture), f"{prefix}{first + k}")
-
-
-def _as_pictures(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """[count, height, width, channels], from one or many with their channels first, last or absent."""
-    is_one_large = array.ndim == 3 and len(array) == 3 and array.shape[1:] != shape[1:] and array.shape[2] > 4
-    if array.shape[-3:] == shape or is_one_large or (array.ndim == 4 and array.shape[1] in (1, 3)):
-        array = np.moveaxis(array, -3, -1)
-    elif array.ndim == 2 or array.shape[-1] not in (1, 3, 4):
-        array = array[..., None]
-    pictures = array.reshape(-1, *array.shape[-3:])
-    if pictures.shape[-1] not in (1, 3, 4):
-        raise UserError(f"The array has shape {array.shape}. Give pictures with 1, 3 or 4 channels.")
-    return _pixels(pictures).round().astype(np.uint8)
-
-
-def _is_named_as_picture(path: Path) -> bool:
-    return Image.registered_extensions().get(path.suffix.lower()) is not None
-
-
-def _pixels(values: np.ndarray) -> np.ndarray:
-    """From 0 to 255. Values that stay under 2 run from 0 to 1, and have overshot in a resize."""
-    white = 1 if values.max() < 2 else 255
-    if values.min() < -0.3 * white or values.max() > 1.5 * white:
-        raise UserError("Pixels must run from 0 to 255, or from 0 to 1. Undo any other scaling.")
-    return values if white == 255 and values.dtype == np.uint8 else (values * (255 / white)).clip(0, 255)
-
-
-def gather(source: Any, data: Description, decimal: str | None = None) -> Inputs:
-    inputs = Inputs(data, decimal)
-    inputs.add(source)
-    return inputs
+    def _numbered(self, prefix: str, count: int) -> list[str]:
+        first = 0 if prefix else len(self.items)
+        return [f"{prefix}{first + k}" for k in range(count)]

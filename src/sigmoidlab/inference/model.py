@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,23 +15,22 @@ from sigmoidlab.config.settings import parse
 from sigmoidlab.data.dataset import SCORED_AT_ONCE, Dataset, check_same_data
 from sigmoidlab.data.scaling import Scaling
 from sigmoidlab.errors import UserError
-from sigmoidlab.inference.inputs import Inputs, gather
+from sigmoidlab.inference.arrays import check_units
+from sigmoidlab.inference.inputs import UNCLEAR, Inputs
 from sigmoidlab.models.dense import DenseNetwork
-from sigmoidlab.models.losses import LOSSES
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.folder import Run, placed
 from sigmoidlab.runs.sweep_folder import Sweep, find_run
-from sigmoidlab.training.build import build_network, hyperparameters
+from sigmoidlab.training.build import build_network, hyperparameters, loss_for
 from sigmoidlab.training.tasks import RECONSTRUCTION, task_of
-
-BLANK = "(blank)"
 
 
 @dataclass(frozen=True)
 class Prediction:
     input: str
-    label: str  # BLANK for a picture with nothing on it
-    confidence: float | None  # the network's output for that label
+    label: str  # or BLANK for a picture with nothing on it, or UNCLEAR for digits that run together
+    confidence: float | None  # the label's probability
+    id: str | None = None  # from a table's id column
 
 
 class TrainedModel:
@@ -43,26 +44,53 @@ class TrainedModel:
         with torch.random.fork_rng([]):  # first weights are drawn from the caller's generator
             self.network = build_network(arguments["network"]).to(self.dtype).eval().requires_grad_(False)
         self.network.load_state_dict(stored["state_dict"])
-        self.loss, self.task = LOSSES[arguments["loss"]], task_of(self.network)
+        self.loss = loss_for(self.network, arguments["loss"], arguments["class_weight"])
+        self.task = task_of(self.network)
 
     @property
     def rebuilds(self) -> bool:
         return self.task is RECONSTRUCTION
 
+    @property
+    def positive(self) -> str | None:
+        """Of two classes, the one of interest. Format 1 named none."""
+        return self.data.get("positive", self.classes[1] if len(self.classes) == 2 else None)
+
     def predict(self, inputs: Any) -> list[Prediction]:
-        """`inputs` is a path to a picture, folder or table, an image, an array, a DataFrame, or a list."""
-        gathered = gather(inputs, self.data).complete()
+        """Of a path to a picture, folder or table; an image, array, DataFrame or dict; or a list of them."""
+        gathered = self.gather(inputs).complete()
         return self.label(gathered, self.outputs(gathered.values))
 
     def probabilities(self, inputs: Any) -> np.ndarray:
-        """[samples, classes]. Sigmoid outputs judge each class alone, and need not sum to 1."""
-        return self.outputs(gather(inputs, self.data).complete().values)
+        """[samples, classes], in the order of `classes`. Each row sums to 1."""
+        gathered = self.gather(inputs).complete()
+        for item in (item for item in gathered.items if len(item.lines) > 1 or item.verdict == UNCLEAR):
+            raise UserError(
+                f"Input {item.name} seems to hold several digits. Use predict, or crop it to one."
+            )
+        return self.outputs(gathered.values)
+
+    def encode(self, inputs: Any) -> np.ndarray:
+        """[samples, features], as an export takes them."""
+        values = self.gather(inputs).complete().values
+        return values if self.data["form"] == "table" else values / np.float32(255)
+
+    def gather(self, source: Any, decimal: str | None = None) -> Inputs:
+        reads_numbers = self.data["form"] == "digit" and all(len(name) == 1 for name in self.classes)
+        (inputs := Inputs(self.data, decimal, reads_numbers and not self.rebuilds)).add(source)
+        if self.data["form"] == "table":
+            check_units(self.scaling(inputs.values[:: max(1, len(inputs.items) // 1000)]))
+        return inputs
 
     def dataset(self) -> Dataset:
         """The data that it was trained on, if that is still in place."""
+        return self._dataset
+
+    @cached_property
+    def _dataset(self) -> Dataset:
         from sigmoidlab.data.sources import load_dataset  # predict is spared these imports
 
-        dataset = load_dataset(self.settings.data, like=self.data if self.settings.init else None)
+        dataset = load_dataset(self.settings.data, self.data if self.settings.init else None, own=self.data)
         check_same_data(self.data, dataset.describe())
         return dataset
 
@@ -85,15 +113,21 @@ class TrainedModel:
             raise UserError(
                 "An autoencoder names no classes. Use sigmoidlab embed, evaluate or report on it."
             )
-        return [
-            Prediction(name, BLANK, None) if blank else Prediction(name, self.classes[k], confidence)
-            for name, blank, k, confidence in zip(
-                inputs.names, inputs.blank, outputs.argmax(1), outputs.max(1).tolist(), strict=True
+        best, confidences, end, predictions = outputs.argmax(1).tolist(), outputs.max(1).tolist(), 0, []
+        for item in inputs.items:
+            start, end = end, end + len(item.lines)
+            label, confidence = self.classes[best[start]], confidences[start]
+            for row, (above, line) in enumerate(pairwise(item.lines), start + 1):  # a whole number
+                label += " " * (line != above) + self.classes[best[row]]
+                confidence *= confidences[row]
+            predictions.append(
+                Prediction(item.name, item.verdict or label, None if item.verdict else confidence, item.id)
             )
-        ]
+        return predictions
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
-        return self.loss.output(self.logits(values).double()).numpy()
+        """Probabilities, or an autoencoder's reconstructions."""
+        return self.task.prediction(self.logits(values).double(), self.loss).numpy()
 
     def logits(self, values: np.ndarray) -> torch.Tensor:
         """[samples, classes], of `values` [samples, features] in the data's own units."""

@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.inputs import Inputs
-from sigmoidlab.inference.model import BLANK
 from sigmoidlab.runs.files import write_atomically
 from sigmoidlab.runs.pictures import as_picture
 
@@ -24,14 +23,17 @@ def write_sheet(path: Path, inputs: Inputs, outputs: np.ndarray) -> None:
     columns = min(count, 4)
     sheet = Image.new("RGB", (columns * _WIDTH, math.ceil(count / columns) * _HEIGHT), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
-    for index, values in enumerate(inputs.values[:count]):
+    rows = ((item, place) for item in inputs.items for place in range(len(item.lines)))
+    for index, (values, (item, place)) in enumerate(zip(inputs.values[:count], rows, strict=False)):
         x, y = index % columns * _WIDTH + 8, index // columns * _HEIGHT + 26
-        draw.text((x, y - 19), inputs.names[index][-46:], "black", font)
+        draw.text(
+            (x, y - 19), (item.name + f", digit {place + 1}" * (len(item.lines) > 1))[-46:], "black", font
+        )
         seen = as_picture(values.reshape(inputs.data["shape"]))
         sheet.paste(ImageOps.contain(seen, (_SIDE, _SIDE), Image.Resampling.NEAREST), (x, y))
         x += _SIDE + 8
-        if inputs.blank[index]:
-            draw.text((x, y), BLANK, "black", font)
+        if item.verdict and len(item.lines) == 1:
+            draw.text((x, y), item.verdict, "black", font)
             continue
         for line, k in enumerate(np.argsort(-outputs[index])[: _SIDE // _LINE]):
             top, share = y + line * _LINE, float(outputs[index, k])

@@ -14,11 +14,15 @@ from sigmoidlab.models.activations import ACTIVATIONS
 class DenseNetwork(nn.Sequential):
     """Linear layers with an activation between them. Its weights load into a plain `nn.Sequential`."""
 
-    def __init__(self, layers: Sequence[nn.Module], activation: str = "identity") -> None:
+    def __init__(
+        self, layers: Sequence[nn.Module], activation: str = "identity", first_weights: str = "xavier"
+    ) -> None:
         super().__init__(*layers)
-        self.activation = activation
+        self.activation, self.first_weights = activation, first_weights
         self.linears = [layer for layer in layers if isinstance(layer, nn.Linear)]
         self.sizes = [self.linears[0].in_features, *(layer.out_features for layer in self.linears)]
+        self.has_one_output = self.sizes[1:] == [1]  # as logistic regression has for two classes
+        self.outputs = self.sizes[-1] + self.has_one_output
         self.arguments: dict[str, Any] = {}  # that a checkpoint needs, beside the sizes, to build it again
         self.reset_parameters()
 
@@ -33,6 +37,21 @@ class DenseNetwork(nn.Sequential):
             )
             nn.init.zeros_(layer.bias)
         nn.init.constant_(self.linears[-1].bias, self.first_output_bias())
+        if self.first_weights == "steep" and len(self.linears) > 1:
+            self._steepen(generator)
+
+    @torch.no_grad()
+    def _steepen(self, generator: torch.Generator | None) -> None:
+        """From Xavier's weights, a sigmoid of a few standardised features is almost a straight line.
+
+        These bend it, each unit at another place. The later biases take off what an input at rest adds.
+        """
+        first, *later = self.linears
+        first.weight.normal_(0, 3 / math.sqrt(first.in_features), generator=generator)
+        first.bias.normal_(0, 1.5, generator=generator)
+        at_rest = ACTIVATIONS[self.activation].layer()(torch.zeros(()))
+        for layer in later:
+            layer.bias.sub_(at_rest * layer.weight.sum(1))
 
     def first_output_bias(self) -> float:
         """σ(b) = 1 / classes.

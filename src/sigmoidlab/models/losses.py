@@ -3,12 +3,12 @@
 Both are [..., outputs], and the cost of a sample is a sum over its outputs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 
 class Loss(NamedTuple):
@@ -19,10 +19,20 @@ class Loss(NamedTuple):
     def output(self, z: Tensor) -> Tensor:
         """A, from Z."""
         if self.output_function == "sigmoid":
-            return 1 / (
-                1 + torch.exp(-z)
-            )  # torch.sigmoid can round equal logits differently, and so break ties
+            # torch.sigmoid can round equal logits differently, and so break ties.
+            return 1 / (1 + torch.exp(-z))
         return z.softmax(-1) if self.output_function == "softmax" else z
+
+    def log_probabilities(self, z: Tensor) -> Tensor:
+        """Each sigmoid judges its class alone, so they are divided by their sum."""
+        return (logsigmoid(z) if self.output_function == "sigmoid" else z).log_softmax(-1)
+
+    def log_loss(self, z: Tensor, y: Tensor) -> Tensor:
+        """Minus the log of the true class's probability, by which all losses can be compared."""
+        return -(y * self.log_probabilities(z)).sum(-1)
+
+    def weighted(self, class_weight: Sequence[float]) -> "Loss":
+        return self._replace(cost=lambda z, y: self.cost(z, y) * (y @ y.new_tensor(class_weight)))
 
 
 def bce(z: Tensor, y: Tensor) -> Tensor:
@@ -64,9 +74,7 @@ def choose_loss(loss: str | Callable[[Tensor, Tensor], Tensor]) -> Loss:
     if not isinstance(loss, str):
 
         def cost(z: Tensor, y: Tensor) -> Tensor:
-            like = (
-                next(loss.buffers(), z) if isinstance(loss, torch.nn.Module) else z
-            )  # such as class weights
+            like = next(loss.buffers(), z) if isinstance(loss, torch.nn.Module) else z  # its class weights
             return loss(z.to(like), y.argmax(-1).to(like.device)).to(z)
 
         return Loss("custom", "softmax", cost)

@@ -20,6 +20,7 @@ class MLP(DenseNetwork):
         outputs: int = 10,
         activation: str = "sigmoid",
         dropout: float = 0.0,
+        first_weights: str = "xavier",
     ) -> None:
         sigma = activation_layer(activation, dropout)  # nn.Sigmoid, by default
         if isinstance(hidden, int):
@@ -30,5 +31,5 @@ class MLP(DenseNetwork):
             ]  # fmt: skip
         else:
             layers = dense_layers([inputs, *hidden, outputs], sigma)
-        super().__init__(layers, activation)
+        super().__init__(layers, activation, first_weights)
         self.arguments = {"hidden": hidden, "activation": activation, "dropout": dropout}

@@ -1,8 +1,8 @@
 """The pages for a sweep, and for several runs side by side."""
 
-import math
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,123 +10,139 @@ from sigmoidlab.config.keys import flatten
 from sigmoidlab.report import plots
 from sigmoidlab.report.curves import overlaid
 from sigmoidlab.report.page import Page, Section, Table
+from sigmoidlab.runs.defaults import data_title, shareable
 from sigmoidlab.runs.folder import Results, Run
-from sigmoidlab.runs.scores import score_table, show_metric
+from sigmoidlab.runs.scores import METRICS, Scores, full_scores, metric_title, score_table, show_interval
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.sweep.leaderboard import Row, rank, readable, retraining_overrides, show_mean
+from sigmoidlab.runs.uncertainty import (
+    Difference,
+    intervals,
+    paired_difference,
+    read_by_row,
+    sentence,
+    show_difference,
+)
+from sigmoidlab.sweep.leaderboard import Row, by_group, rank, readable, retraining_overrides
+from sigmoidlab.sweep.verdict import Verdict
 
 _MOST_CELLS = 16  # along a side of the heat map
-_Z_95 = 1.959964
-_PRIVATE = (
-    "data.root",
-    "data.path",
-    "data.mirrors",
-    "logger.",
-    "callbacks.",
-    "init",
-    "-",
-    "/",
-)  # the page is made to be sent on
 
 
 def sweep_page(sweep: Sweep) -> Page:
-    rows, index = rank(sweep), sweep.index
-    page = Page(f"Sweep of {len(index['trials']):,} trials")
+    rows = [replace(row, setting=shareable(row.setting)) for row in rank(sweep)]
+    configs = [
+        run.read_config()
+        for members in by_group(rows)
+        if (run := sweep.run(next(iter(members[0].trials)))).is_readable
+    ]
+    title = f"Sweep of {len(sweep.index['trials']):,} trials"
+    title += f" on {', '.join(dict.fromkeys(map(data_title, configs)))}" if configs else ""
+    page = Page(f"{configs[0]['name']}: {title}" if configs and configs[0]["name"] else title)
     if not rows:
         page.notices.append("This sweep stopped before its first trial.")
-        return page
-    if winner := index.get("winner"):
-        results = rows[0].trials[winner]
-        score = show_mean(rows[0], rows[0].monitor, "test")
-        tested = f" Only its setting met the test set: {score}." if "test" in results else ""
-        words = [
-            word for word in retraining_overrides(sweep, winner) if not word.lstrip("+").startswith(_PRIVATE)
-        ]
-        page.sections.append(
-            Section(
-                "The winner", f"Trial {winner}.{tested}", code=shlex.join(["sigmoidlab", "train", *words])
+    elif not sweep.winners:
+        page.notices.append("This sweep has no winner yet. Its trials are shown as far as they came.")
+    for members in (groups := by_group(rows)):
+        place = f", group {members[0].group} of {len(groups)}" if len(groups) > 1 else ""
+        page.sections.extend(
+            replace(part, title=part.title + place) for part in _group_sections(sweep, members)
+        )
+    return page
+
+
+def _group_sections(sweep: Sweep, rows: list[Row]) -> Iterator[Section]:
+    verdict, best = Verdict(sweep, rows), rows[0]
+    if sweep.winners and best.finished:
+        tested = f" Only this setting met the test set: {score}." if (score := verdict.test_score()) else ""
+        given = shareable(
+            dict(
+                word.partition("=")[::2]
+                for word in retraining_overrides(sweep, best.finished[0])
+                if "=" in word
             )
         )
-    else:
-        page.notices.append("This sweep has no winner yet. Its trials are shown as far as they came.")
+        yield Section(
+            "The winner" if len(verdict.ties) == 1 else "The best mean",
+            " ".join([f"Trial {best.name}.{tested}", *verdict.sentences()]),
+            tables=_differences(
+                {metric: verdict.between_the_best(metric) for metric in METRICS}, "best minus second"
+            ),
+            code=shlex.join(["sigmoidlab", "train", *map("=".join, given.items())]),
+        )
     text = (
-        "Validation scores. Trials that differ only in seed or fold share a row, with their mean and spread."
+        f"Ranked by {metric_title(best.monitor)}. Trials that differ only in seed or fold share a row, "
+        "with their mean and standard deviation."
     )
-    page.sections.append(Section("Leaderboard", text, tables=[Table(*readable(rows))]))
-    page.sections.extend(_heat_map(rows))
+    yield Section("Leaderboard", text, tables=[Table(*readable(rows, verdict.ties))])
+    yield from _heat_map(rows)
     # Each setting's best trial comes before any repeats, so that the colours show ten settings.
     firsts = [(row, (row.finished or list(row.trials))[0]) for row in rows]
     trials = firsts + [(row, name) for row in rows for name in row.trials]
     runs = {f"{name}: {' '.join(row.setting.values())}".rstrip(": "): sweep.run(name) for row, name in trials}
-    text = f"Named by trial, then {', '.join(rows[0].setting) or 'nothing else'}. The best ten are in colour."
-    page.sections.append(Section("Learning curves", text, pictures=overlaid(runs)))
-    return page
+    text = f"Named by trial, then {', '.join(best.setting) or 'nothing else'}. The best ten are in colour."
+    yield Section("Learning curves", text, pictures=overlaid(runs))
 
 
 def comparison_page(runs: Mapping[str, Run]) -> Page:
     results = {name: run.results for name, run in runs.items()}
-    page = Page(f"{len(runs)} runs compared")
+    configs = [run.read_config() for run in runs.values()]
+    page = Page(f"{len(runs)} runs on {', '.join(dict.fromkeys(map(data_title, configs)))}")
     page.notices.extend(
         f"{n} is {r.get('status', 'waiting')}." for n, r in results.items() if r.get("status") != "finished"
     )
-    scored = {name: own for name, own in results.items() if own.get("val")}
-    if len({own["data"]["checksum"] for own in scored.values()}) > 1:
-        page.notices.append("These runs used different data, so their scores do not rank them.")
-    part, word = ("test", "test") if all("test" in own for own in scored.values()) else ("val", "validation")
-    if scored:
-        header, body = score_table("run", {name: own[part] for name, own in scored.items()})
-        bounds = {
-            name: wilson(own[part]["accuracy"], own["samples"][part])
-            for name, own in scored.items()
-            if "accuracy" in own[part]
-        }
-        rows = [
-            [*row, _span(bounds.get(name)), *_costs(own)]
-            for row, (name, own) in zip(body, scored.items(), strict=True)
-        ]
-        text = (
-            f"On the {word} set. An interval is Wilson's: it allows for the luck of the held-out samples, "
-            "and not for that of the seed."
-        )
-        table = Table([*header, "accuracy, 95% interval", "parameters", "seconds"], rows)
-        page.sections.append(
-            Section(
-                "Scores",
-                text,
-                tables=[table],
-                pictures=plots.intervals(bounds, f"{word} accuracy") if bounds else [],
-            )
-        )
-    page.sections.append(Section("Learning curves", pictures=overlaid(runs)))
-
-    configs = [dict(flatten(run.read_config())) for run in runs.values()]
-    keys = [
-        key
-        for key in dict.fromkeys(key for config in configs for key in config)
-        if not key.startswith(_PRIVATE)
-    ]
-    settings = [[key, *(str(config.get(key, "-")) for config in configs)] for key in keys]
+    flat = [shareable(dict(flatten(config))) for config in configs]
+    keys = dict.fromkeys(key for config in flat for key in config)
+    settings = [[key, *(str(config.get(key, "-")) for config in flat)] for key in keys]
     differing = [row for row in settings if len(set(row[1:])) > 1]
-    page.sections.append(
-        Section(
-            "Settings that differ",
-            "" if differing else "None.",
-            tables=[Table(["", *runs], differing)] if differing else [],
-        )
-    )
+
+    if scored := {name: own for name, own in results.items() if own.get("val")}:
+        part = "test" if all("test" in own for own in scored.values()) else "val"
+        page.sections.append(_scores(scored, part, losses_differ=len({c["loss"] for c in configs}) > 1))
+        sums = [{own["data"].get(key, name) for name, own in scored.items()} for key in ("checksum", "split")]
+        if min(map(len, sums)) > 1:
+            page.notices.append("These runs used different data, so their scores do not rank them.")
+        else:
+            page.sections.extend(_paired({name: runs[name] for name in scored}, part))
+    tables = [Table(["", *runs], differing)] if differing else []
+    page.sections.append(Section("Settings that differ", "" if differing else "None.", tables=tables))
+    page.sections.append(Section("Learning curves", pictures=overlaid(runs)))
     return page
 
 
-def wilson(share: float, samples: int) -> tuple[float, float, float]:
-    """The low end, the share, and the high end. Unlike share ± 2 errors, it holds near 100%."""
-    pull = _Z_95**2 / samples
-    centre = (share + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return centre - reach, share, centre + reach
+def _scores(results: Mapping[str, Results], part: str, losses_differ: bool) -> Section:
+    scores: dict[str, Scores] = {}
+    for name, own in results.items():
+        title, scores[name] = list(full_scores(own).items())[part == "test"]
+        scores[name].pop("loss" if losses_differ else "log_loss", None)
+    bounds = {name: (own.get("intervals") or intervals(own)).get("accuracy") for name, own in scores.items()}
+    header, body = score_table("run", scores)
+    rows = [[*row, show_interval("accuracy", bounds[row[0]]), *_costs(results[row[0]])] for row in body]
+    drawn = {name: (ends[0], scores[name]["accuracy"], ends[1]) for name, ends in bounds.items() if ends}
+    return Section(
+        "Scores",
+        f"On the {title} samples. An interval allows for their luck, and not for that of the seed.",
+        tables=[Table([*map(metric_title, header), "accuracy, 95% interval", "parameters", "seconds"], rows)],
+        pictures=plots.intervals(drawn, f"{title} accuracy") if drawn else [],
+    )
 
 
-def _span(bounds: tuple[float, float, float] | None) -> str:
-    return " to ".join(show_metric("accuracy", end) for end in bounds[::2]) if bounds else "-"
+def _paired(runs: Mapping[str, Run], part: str) -> Iterator[Section]:
+    (first, own), *others = ((name, [[read_by_row(run.folder, part)]]) for name, run in runs.items())
+    for name, other in others:
+        found = {metric: paired_difference(own, other, metric) for metric in METRICS}
+        for metric, difference in [(metric, found[metric]) for metric in found if found[metric]][:1]:
+            assert difference
+            text = sentence(first, name, metric, difference)
+            yield Section(f"{first} against {name}", text, tables=_differences(found, "first minus second"))
+
+
+def _differences(found: Mapping[str, Difference | None], heading: str) -> list[Table]:
+    rows = [
+        [metric_title(metric), *show_difference(metric, difference), "yes" if difference.is_clear else "no"]
+        for metric, difference in found.items()
+        if difference
+    ]
+    return [Table(["", heading, "paired 95% interval", "clear"], rows)] if rows else []
 
 
 def _costs(results: Results) -> list[str]:

@@ -29,10 +29,12 @@ def own_curves(run: Run) -> list[Picture]:
 def overlaid(runs: Mapping[str, Run]) -> list[Picture]:
     """Against forward passes where the optimizers differ, since their epochs cost different amounts."""
     runs = {name: run for name, run in runs.items() if run.is_readable}
-    differ = len({run.read_config()["optimizer"].get("name") for run in runs.values()}) > 1
+    configs = [run.read_config() for run in runs.values()]
+    differ = len({config["optimizer"].get("name") for config in configs}) > 1
     along, label = ("forward_passes", "forward passes") if differ else ("epoch", "epoch")
     pictures = []
-    for metric in ("accuracy", "mse", "loss"):
+    kinds = {(config["loss"], config["data"].get("class_weight")) for config in configs}
+    for metric in ("accuracy", "mse", "loss" if len(kinds) == 1 else "log_loss"):
         curves = {name: curve(run, f"val/{metric}", along) for name, run in runs.items()}
         caption = (
             "A forward pass is one sample through one set of weights." if differ else f"Validation {metric}."

@@ -14,7 +14,7 @@ from PIL import Image
 class Picture:
     source: str  # a data: address
     caption: str
-    kind: str = "plot"  # its CSS class: plot, wide or tile; sharp keeps pixels square
+    kind: str = "plot"  # its CSS class: plot, small, wide or tile; sharp keeps pixels square
 
 
 @dataclass(frozen=True)

@@ -32,26 +32,33 @@ _MOST_NUMBERED_CELLS = 16  # along a side
 
 
 @contextmanager
-def _plot(pictures: list[Picture], caption: str, height: float = 3.4) -> Iterator[Axes]:
-    with (
-        matplotlib.rc_context(STYLE),
-        warnings.catch_warnings(action="ignore"),
-    ):  # of glyphs that the font lacks
-        figure = Figure((5, height))
+def plot(pictures: list[Picture], caption: str, height: float = 3.4, width: float = 5) -> Iterator[Axes]:
+    """Adds what is drawn to `pictures`."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):  # of missing glyphs
+        figure = Figure((width, height))
         yield figure.subplots()
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    pictures.append(Picture(embedded(svg.getvalue(), "image/svg+xml"), caption))
+    pictures.append(
+        Picture(embedded(svg.getvalue(), "image/svg+xml"), caption, "plot" if width >= 5 else "small")
+    )
 
 
-def lines(curves: Lines, x_label: str, y_label: str, caption: str, log_x: bool = False) -> list[Picture]:
-    """The first ten are named and in colour, the rest grey."""
+def lines(
+    curves: Lines,
+    x_label: str,
+    y_label: str,
+    caption: str,
+    log_x: bool = False,
+    chance: tuple[float, float] | None = None,
+) -> list[Picture]:
+    """The first ten are named and in colour, the rest grey. `chance` is a line's two ends."""
     pictures: list[Picture] = []
     if not (curves := {name: xy for name, xy in curves.items() if np.isfinite(xy[1]).any()}):
         return pictures
     named = min(len(curves), _MOST_NAMED_LINES)
     below = named > 3 or max(map(len, curves)) > 25
     columns = 2 if max(map(len, curves)) <= 25 else 1
-    with _plot(pictures, caption, 3.4 + below * 0.19 * named / columns) as axes:
+    with plot(pictures, caption, 3.4 + below * 0.19 * named / columns) as axes:
         drawn = [
             axes.plot(x, y, marker="." if len(x) < 15 else "", zorder=3 - k / 20)[0]
             if k < named
@@ -59,15 +66,17 @@ def lines(curves: Lines, x_label: str, y_label: str, caption: str, log_x: bool =
             for k, (x, y) in enumerate(curves.values())
         ]
         axes.set(xlabel=x_label, ylabel=y_label)
-        if log_x:
+        if chance:
+            axes.plot((0, 1), chance, "--", color="0.5", linewidth=1)
+            axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        elif log_x:
             axes.set_xscale("log")
-            axes.xaxis.set_major_formatter(
-                (lambda x, _: f"{x * 100:g}%") if "rate" in x_label else EngFormatter()
-            )
+            axes.xaxis.set_major_formatter(EngFormatter())
             axes.xaxis.set_minor_formatter(NullFormatter())
         elif x_label == "epoch":
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        if "accuracy" in y_label or "rate" in y_label:
+        if "accuracy" in y_label or chance:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         names = [_short(name, 60) for name in list(curves)[:named]]
         if below:
@@ -81,7 +90,8 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> list[P
     matrix = np.array(counts)
     shares = matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
     pictures: list[Picture] = []
-    with _plot(pictures, "A cell's shade shows its share of its row.", 4.7) as axes:
+    side = 5 if len(classes) > 4 else 3
+    with plot(pictures, "A cell's shade shows its share of its row.", side - 0.3, side) as axes:
         axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
         _label_cells(
             axes,
@@ -98,14 +108,14 @@ def heat_map(
 ) -> list[Picture]:
     """`values` is [y, x], NaN where nothing ran. Dark is good."""
     merit = -values if metric in ERRORS else values
-    # Colours span the better three quarters, so that a few failures do not make all the rest look alike.
-    low, high = np.nanquantile(merit, [0.25, 1])
-    shade = ((merit - low) / (high - low or 1)).clip(0, 1)
-    spell = "{:.3g}" if metric in ERRORS else "{:.1%}"
+    # Shaded by rank, so that a few failures do not make all the rest look alike.
+    distinct = np.unique(merit[np.isfinite(merit)])
+    shade = np.where(np.isfinite(merit), np.searchsorted(distinct, merit) / max(1, len(distinct) - 1), np.nan)
+    spell = "{:.3g}" if metric in ERRORS else "{:.4f}" if metric == "auc" else "{:.2%}"
     texts = np.array([[spell.format(v).rstrip("%") if np.isfinite(v) else "" for v in row] for row in values])
     pictures: list[Picture] = []
-    caption = f"The best validation {metric} in each cell; darker is better."
-    with _plot(pictures, caption, 1.6 + 0.28 * len(values)) as axes:
+    caption = f"The best validation {metric} in each cell, shaded by rank: darker is better."
+    with plot(pictures, caption, 1.6 + 0.28 * len(values)) as axes:
         axes.imshow(shade, cmap="Blues", vmin=-0.15, vmax=1, aspect="auto", interpolation="none")
         _label_cells(axes, x, y, texts, shade > 0.55)
     return pictures
@@ -115,7 +125,7 @@ def intervals(estimates: Mapping[str, tuple[float, float, float]], label: str) -
     """Each is (low, value, high)."""
     low, value, high = np.array(list(estimates.values())).T
     pictures: list[Picture] = []
-    with _plot(pictures, "Bars are 95% confidence intervals.", 1.1 + 0.35 * len(value)) as axes:
+    with plot(pictures, "Bars are 95% confidence intervals.", 1.1 + 0.35 * len(value)) as axes:
         axes.errorbar(value, range(len(value)), xerr=np.abs([value - low, high - value]), fmt="o", capsize=4)
         axes.set_yticks(range(len(value)), [_short(name, 28) for name in estimates])
         axes.set(xlabel=label, ylim=(len(value) - 0.5, -0.5))

@@ -1,64 +1,67 @@
 """The page for one run."""
 
 import numpy as np
-import torch
 import yaml
-from torchmetrics.functional.classification import binary_roc
 
+from sigmoidlab.config.keys import changed, flatten
+from sigmoidlab.data.schema import as_text, input_names
 from sigmoidlab.errors import UserError
 from sigmoidlab.inference.evaluate import Labelled, evaluate, own_part
 from sigmoidlab.inference.model import TrainedModel
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.report import plots
 from sigmoidlab.report.curves import own_curves
-from sigmoidlab.report.page import Layer, Page, Picture, Section, Table, from_image
+from sigmoidlab.report.learned import can_be_drawn, fitted_picture, odds_section
+from sigmoidlab.report.page import Layer, Page, Section, Table, from_image
+from sigmoidlab.report.probabilities import calibration, ranking_curves
+from sigmoidlab.runs.defaults import differences, run_title, shareable
 from sigmoidlab.runs.folder import Run
 from sigmoidlab.runs.pictures import above_each_other, as_picture, tiled, weights_picture
-from sigmoidlab.runs.scores import Scores, score_table, show_metric
+from sigmoidlab.runs.scores import full_scores, results_table, score_table
 from sigmoidlab.training.build import layer_counts
 
 _MISTAKES = 18
 _UNITS, _INPUTS_EACH = 8, 12
 _COLUMNS = 20  # of a table
-_PARTS = {"val": "validation", "test": "test"}
 
 
 def run_page(run: Run) -> Page:
     config, results = run.read_config(), run.results
-    subject = f"{config['model'].get('_target_') or config['model']['name']} on {config['data']['name']}"
-    page = Page(f"{config['name']}: {subject}" if config["name"] else subject)
+    page = Page(run_title(config))
     if results.get("status") != "finished":
         page.notices.append(
             f"This run is {results.get('status', 'waiting')} after {results.get('epochs', 0)} epochs."
         )
     if "problem" in results:
         page.notices.append(results["problem"])
-    if scores := {name: results[part] for part, name in _PARTS.items() if results.get(part)}:
+    if scores := full_scores(results):
         text = (
             f"From the best of {results['epochs']} epochs, number {results['best_epoch']}. Training took "
             f"{results['seconds']['fit']:.1f} s on {results['device']}. Run {run.folder.absolute().name}."
         )
-        page.sections.append(Section("Results", text, tables=[Table(*score_table("", scores))]))
+        table = Table(*results_table("", scores, results["data"].get("positive")))
+        page.sections.append(Section("Results", text, tables=[table]))
+    if changes := differences(config):
+        table = Table(["setting", "value"], list(changes.items()))
+        page.sections.append(Section("Settings that differ from the defaults", tables=[table]))
     curves = Section("Learning curves", pictures=own_curves(run))
     if run.best_checkpoint.exists():
         model = TrainedModel(run.best_checkpoint)
         page.sections.extend([_network(model), curves])
-        _add_findings(
-            page, model, "test" if "test" in results else "val"
-        )  # a report never spends the test set
+        part = "test" if "test" in results else "val"  # a report never spends the test set
+        _add_findings(page, model, part, list(scores)[-1] if scores else "validation")
     elif curves.pictures:
         page.sections.append(curves)
-    for key in ("root", "path", "mirrors"):  # the page is made to be sent on
-        config["data"].pop(key, None)
-    for key in ("logger", "callbacks", "init"):
-        config.pop(key, None)
-    page.sections.append(
-        Section("Settings", code=yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    if "columns" in results.get("data", ()):
+        page.sections.append(Section("How the table was read", code=as_text(results["data"])))
+    everything = yaml.safe_dump(
+        changed({}, shareable(dict(flatten(config)))), sort_keys=False, allow_unicode=True
     )
+    page.sections.append(Section("All settings", code=everything))
     return page
 
 
-def _add_findings(page: Page, model: TrainedModel, part: str) -> None:
+def _add_findings(page: Page, model: TrainedModel, part: str, part_title: str) -> None:
     try:
         data = own_part(model, part)
     except (UserError, OSError):
@@ -72,16 +75,29 @@ def _add_findings(page: Page, model: TrainedModel, part: str) -> None:
             [_reconstructions(model, data), *_first_layer(model), *_favourite_inputs(model, data)]
         )
         return
-    scores, outputs = evaluate(model, data), model.outputs(data.values)
-    where = f"On the {len(data.labels):,} {_PARTS[part]} samples."
-    matrix = plots.confusion(scores["confusion"], model.classes)
+    scores, logits = evaluate(model, data), model.logits(data.values).double()
+    probabilities = model.task.prediction(logits, model.loss).numpy()
+    where = f"On the {len(data.labels):,} {part_title} samples."
+    positive = model.classes.index(model.positive) if model.positive else None
+    pictures = ranking_curves(model.loss.output(logits).numpy(), data.labels, scores, model.positive)
+    if can_be_drawn(model):
+        trained_on = own_part(model, "train")
+        page.sections.append(Section("What it has learned", pictures=fitted_picture(model, *trained_on[:2])))
+    by_class = [Table(*score_table("class", scores["classes"]))]
     page.sections.extend(
         [
-            Section("Metrics by class", where, tables=[Table(*score_table("class", scores["classes"]))]),
             Section(
-                "Confusion matrix and ROC curves", where, pictures=matrix + _roc(model, data, outputs, scores)
+                "Metrics by class",
+                where,
+                tables=by_class,
+                pictures=plots.confusion(scores["confusion"], model.classes),
             ),
-            _mistakes(model, data, outputs),
+            Section(
+                "The probabilities",
+                where,
+                pictures=pictures + calibration(probabilities, data.labels, positive),
+            ),
+            _mistakes(model, data, probabilities),
             *_first_layer(model),
             *_favourite_inputs(model, data),
         ]
@@ -94,10 +110,11 @@ def _network(model: TrainedModel) -> Section:
     if isinstance(model.network, DenseNetwork):
         linears = model.network.linears
         functions = [model.network.activation] * (len(linears) - 1) + [model.loss.output_function]
+        functions[-1] = "sigmoid" if model.network.has_one_output else functions[-1]
         for linear, function, (_, count) in zip(linears, functions, layer_counts(model.network), strict=True):
             units, inputs = linear.weight.shape
             lines = [f"W: {units} × {inputs}, b: {units}", f"{count:,} parameters"]
-            layers.append(Layer(f"{units} {function} units", lines, units))
+            layers.append(Layer(f"{units} {function} unit{'s' * (units > 1)}", lines, units))
     else:
         layers += [Layer(name, [f"{count:,} parameters"]) for name, count in layer_counts(model.network)]
     total = sum(count for _, count in layer_counts(model.network))
@@ -108,7 +125,7 @@ def _reconstructions(model: TrainedModel, data: Labelled) -> Section:
     values = data.values[:: max(1, len(data.values) // _INPUTS_EACH)][:_INPUTS_EACH]
     rebuilt = model.outputs(values)
     if model.data["form"] != "table":
-        picture = above_each_other(values, rebuilt * 255, shape=model.data["shape"])
+        picture = above_each_other(values, model.scaling.undone(rebuilt), shape=model.data["shape"])
         return Section(
             "Reconstructions", pictures=[from_image(picture, "Inputs above, rebuilt below.", "wide")]
         )
@@ -117,20 +134,6 @@ def _reconstructions(model: TrainedModel, data: Labelled) -> Section:
         [name, *_cells(row)] for pair in pairs for name, row in zip(("input", "rebuilt"), pair, strict=True)
     ]
     return Section("Reconstructions", "In standardised units.", tables=[Table(["", *_features(model)], body)])
-
-
-def _roc(model: TrainedModel, data: Labelled, outputs: np.ndarray, scores: Scores) -> list[Picture]:
-    aucs = {k: own["auc"] for k, own in enumerate(scores["classes"].values()) if own["auc"] is not None}
-    curves = {}
-    for k in sorted(aucs, key=aucs.__getitem__):
-        false, true, _ = binary_roc(torch.from_numpy(outputs[:, k]), torch.from_numpy(data.labels == k))
-        shown = false > 0  # on a log scale, where good classifiers differ
-        curves[f"{model.classes[k]} ({show_metric('auc', aucs[k])})"] = (
-            false[shown].tolist(),
-            true[shown].tolist(),
-        )
-    caption = "Each class against the rest, with its AUC. The hardest come first."
-    return plots.lines(curves, "false positive rate", "true positive rate", caption, log_x=True)
 
 
 def _mistakes(model: TrainedModel, data: Labelled, outputs: np.ndarray) -> Section:
@@ -165,6 +168,10 @@ def _first_layer(model: TrainedModel) -> list[Section]:
     w, is_baseline = model.network.linears[0].weight.numpy(), len(model.network.linears) == 1
     title = "Each class's template" if is_baseline else "The first layer's weights"
     names = model.classes if is_baseline else [f"unit {k}" for k in range(len(w))]
+    if is_baseline and model.positive:
+        if model.data["form"] == "table":
+            return [odds_section(model)]
+        w, names = w[-1:] - (w[:1] if len(w) > 1 else 0), [f"{model.classes[1]}, against {model.classes[0]}"]
     if model.data["form"] == "table":
         rows = [[name, *_cells(unit)] for name, unit in zip(names[:64], w, strict=False)]
         return [
@@ -222,8 +229,8 @@ def _favourite_inputs(model: TrainedModel, data: Labelled) -> list[Section]:
 
 
 def _features(model: TrainedModel) -> list[str]:
-    return model.data.get("features", [f"column {k + 1}" for k in range(model.data["shape"][0])])[:_COLUMNS]
+    return input_names(model.data)[:_COLUMNS]
 
 
 def _cells(values: np.ndarray) -> list[str]:
-    return [f"{value:.4g}" for value in values[:_COLUMNS]]
+    return ["" if np.isnan(value) else f"{value:.4g}" for value in values[:_COLUMNS]]

@@ -24,6 +24,7 @@ PLACEMENT = (
     "data.root",
     "data.mirrors",
     "data.path",
+    "data.test_path",
     "trainer.accelerator",
     "trainer.devices",
     "trainer.threads",

@@ -1,5 +1,6 @@
 """What earlier releases stored, brought into today's form as it is read. The files stay as they are."""
 
+import math
 from copy import deepcopy
 from typing import Any
 
@@ -20,10 +21,12 @@ def migrate_config(config: Config) -> Config:
         if model["name"] == "logreg" and hidden:  # it was an MLP with one hidden layer for each size
             model |= {"name": "mlp", "hidden": [hidden] if isinstance(hidden, int) else hidden}
         whole = {"hidden": [], "activation": "sigmoid", "dropout": 0.0, "code": 32} | model
+        whole |= {"first_weights": "xavier", "one_output": False}
         config["model"] = {k: v for k, v in whole.items() if k == "name" or k in MODEL_KEYS[model["name"]]}
     config["data"] = {
         k: v for k, v in data.items() if READER_KEYS.get(k, data.get("name")) == data.get("name")
     }
+    config["data"]["format"] = 1
     if not config.get("logger", {}).get("_target_"):
         config["logger"] = {"_target_": None}
     if trainer.get("devices") == 1:  # a sweep took every GPU
@@ -33,6 +36,7 @@ def migrate_config(config: Config) -> Config:
     monitor = "mse" if model.get("name") == "autoencoder" and not model.get("_target_") else "accuracy"
     added: Config = {
         "engine": "auto",
+        "recipe": "usual",
         "monitor": monitor,
         "name": None,
         "init": None,
@@ -42,11 +46,25 @@ def migrate_config(config: Config) -> Config:
     return added | config
 
 
+def migrate_description(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 stored a table's features, which were all numbers, and its label's place among them."""
+    if "label_at" not in data:
+        return data
+    data, at = dict(data), data["label_at"]
+    names = list(data.get("features") or (k + (k >= at) for k in range(math.prod(data["shape"]))))
+    columns = [{"name": name, "role": "number"} for name in names]
+    columns.insert(data.pop("label_at"), {"name": data.get("label", at), "role": "label"})
+    return data | {"header": "features" in data, "columns": columns}
+
+
 def migrate_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:
     if checkpoint["format"] > 1:
         return checkpoint
     config = migrate_config(checkpoint["config"])
-    checkpoint = checkpoint | {"config": config}
+    checkpoint = checkpoint | {"config": config, "data": migrate_description(checkpoint["data"])}
+    if checkpoint["data"]["form"] == "table":  # it cut no values
+        endless = checkpoint["scaling"]["offset"] + math.inf
+        checkpoint["scaling"] = checkpoint["scaling"] | {"low": -endless, "high": endless}
     if checkpoint.get("optimizer"):
         is_dense = not config["model"].get("_target_") and config["model"]["name"] != "lstm"
         checkpoint["optimizer"] = {"state": _torch_state(checkpoint["optimizer"], is_dense)}

@@ -39,6 +39,12 @@ class Sweep:
         name = self.index.get("winner")
         return self.run(name) if name else None
 
+    @property
+    def winners(self) -> list[Run]:
+        """One for each group of trials that can be compared. With several, there is no `winner`."""
+        index = self.index
+        return [self.run(name) for name in index.get("winners", [index.get("winner")]) if name]
+
     def run(self, name: str) -> Run:
         if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).parts:
             raise UserError(
@@ -68,6 +74,9 @@ def find_run(folder: Path) -> Run:
         return Run(folder)
     if winner := sweep.winner:
         return winner
+    if winners := sweep.winners:
+        listed = ", ".join(str(run.folder) for run in winners[:10])
+        raise UserError(f"The sweep has a winner for each of its datasets or tasks. Name one: {listed}")
     raise UserError(
         f"The sweep in {folder} has no winner yet. Resume it, or name one of its trials' folders."
     )

@@ -47,7 +47,8 @@ class Feed:
         self.folds = trials if len({data.settings.fold for data in trials}) > 1 else trials[:1]
         scaling = self.first.scaling
         if scaling is not PIXELS:
-            scaling = Scaling(*np.stack([data.scaling for data in self.folds], 1)[:, :, None])
+            parts = zip(*(data.scaling for data in self.folds), strict=True)
+            scaling = Scaling(*(np.stack(own)[:, None] for own in parts if own[0] is not None))
         upstrokes = any(data.settings.upstrokes for data in trials)
         self.resident = Resident(self.first.dataset, scaling, like.device, like.dtype, upstrokes)
         strengths = [data.settings.augment for data in self.streams]

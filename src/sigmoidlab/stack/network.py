@@ -36,6 +36,7 @@ class StackedNetwork:
         self.parameters, self.sizes, self.activation, self.sparse = parameters, sizes, activation, sparse
         self.activate, self.times_slope = ACTIVATIONS[activation]
         self.lengths = [count for inputs, units in pairwise(sizes) for count in (units * inputs, units)]
+        self.has_one_output = list(sizes[1:]) == [1]  # as in models/logistic.py
         tensors = self.unflatten(parameters)
         self.weights = tensors[::2]  # W: [trials, units, inputs]
         self.biases = [b.unsqueeze(-2) for b in tensors[1::2]]  # b: [trials, 1, units]
@@ -46,19 +47,18 @@ class StackedNetwork:
         hidden: list[Tensor] = []
         for w_t, b in zip(self.transposed[:-1], self.biases, strict=False):
             hidden.append(x := self.activate(affine(x, w_t, b)))  # A = σ(X Wᵀ + b)
-        return hidden, affine(x, self.transposed[-1], self.biases[-1])
+        z = affine(x, self.transposed[-1], self.biases[-1])
+        return hidden, torch.nn.functional.pad(z, (1, 0)) if self.has_one_output else z
 
     def backpropagate(self, x: Tensor | Sparse, y: Tensor, loss: str) -> tuple[Tensor, list[Tensor]]:
         """The logits, and the gradient of the mean loss for W₁, b₁, W₂ and so on."""
         hidden, logits = self.feed_forward(x)
         delta = OUTPUT_ERRORS[loss](logits, y).div_(y.shape[-2])  # δ / r, so that sums are means
+        delta = delta[..., 1:] if self.has_one_output else delta
         gradients: list[Tensor] = []
         for layer in reversed(range(len(self.weights))):
             inputs = hidden[layer - 1] if layer else x
-            gradients[:0] = (
-                product(delta.mT, inputs),
-                delta.sum(-2),
-            )  # ∂C/∂W = δᵀ X / r; ∂C/∂b = the mean of δ
+            gradients[:0] = product(delta.mT, inputs), delta.sum(-2)  # ∂C/∂W = δᵀ X / r; ∂C/∂b = δ's mean
             if layer:
                 error = product(delta, self.weights[layer])  # ∂C/∂A = δ W
                 delta = self.times_slope(error, inputs)  # δ = ∂C/∂A ⊙ σ'(Z)

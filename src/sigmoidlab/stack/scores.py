@@ -72,5 +72,9 @@ class Classes:
         n = self.support
         auc = ((ranks.sum(2) - n * (n + 1)) / (2 * n * (samples - n))).nanmean(1)
 
-        mean_cost = cost(loss, z, one_hot(self.labels, count, z.dtype)).mean(1)
-        return torch.stack([right.sum(1) / samples, precision, recall, f1, auc, mean_cost], 1)
+        y = one_hot(self.labels, count, z.dtype)
+        mean_cost = log_loss = cost(loss, z, y).mean(1)
+        if loss.output_function == "sigmoid":
+            own = (outputs * y.mT).sum(1).clamp(min=1e-300)
+            log_loss = (outputs.sum(1).clamp(min=1e-300) / own).log().mean(1)
+        return torch.stack([right.sum(1) / samples, precision, recall, f1, auc, mean_cost, log_loss], 1)

@@ -62,7 +62,7 @@ class Stack:
         shared = self.layout, self.optimizers, self.shared.trainer, first.model.task, first.model.loss
         self.lanes = [Lane(place, self.state, *shared) for place in places]
         self.feed = Feed(
-            [r.data for r in records], first.model.task, network.sizes[-1], self.layout.sparse, self.state
+            [r.data for r in records], first.model.task, network.outputs, self.layout.sparse, self.state
         )
         self.validation = Validation(self.feed, first.model.loss)
         batches = math.ceil(len(first.data.split.train) / first.data.batch_size)

@@ -17,13 +17,14 @@ from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.checkpoints import load_checkpoint
 from sigmoidlab.runs.files import locked
-from sigmoidlab.runs.folder import Run, Trial
+from sigmoidlab.runs.folder import SETTLED, Run, Trial
 from sigmoidlab.runs.logs import Logs
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.runs.trust import check_targets
-from sigmoidlab.sweep.leaderboard import rank, write_leaderboard
+from sigmoidlab.sweep.leaderboard import by_group, rank, write_leaderboard
 from sigmoidlab.sweep.local import LocalWorkers
 from sigmoidlab.sweep.slurm import SlurmWorkers, check_slurm
+from sigmoidlab.sweep.verdict import Verdict
 from sigmoidlab.training.device import computing, wanted_devices
 from sigmoidlab.training.findings import published
 from sigmoidlab.training.fit import Datasets, check_trainer_options, make_data, make_model
@@ -75,15 +76,26 @@ class Driver:
         )
 
     def conclude(self) -> None:
-        """Only the winning setting meets the test set."""
+        """Only each group's best setting meets the test set, and only once no other can overtake it."""
         rows = rank(self.sweep)
-        winners = rows[0].finished if rows else []
-        for name in winners:
-            trial = Trial.open(self.sweep.run(name).folder, self.placement)
-            if trial.settings.test and "test" not in trial.run.results:
-                self._score_test(trial)
-        write_leaderboard(self.sweep, rank(self.sweep))
-        self.sweep.update(winner=winners[0] if winners else None)
+        is_open = any(
+            results.get("status") not in SETTLED and not results.get("unreadable")
+            for row in rows
+            for results in row.trials.values()
+        )
+        winners = []
+        for best, *others in by_group(rows):
+            winners += best.finished[:1]
+            if is_open or any(row.values("loss", "test") for row in others):
+                continue
+            for name in best.finished:
+                trial = Trial.open(self.sweep.run(name).folder, self.placement)
+                if trial.settings.test and "test" not in trial.run.results:
+                    self._score_test(trial)
+        rows = rank(self.sweep)
+        ties = [name for members in by_group(rows) for name in Verdict(self.sweep, members).ties]
+        write_leaderboard(self.sweep, rows, ties)
+        self.sweep.update(winner=winners[0] if len(winners) == 1 else None, winners=winners)
 
     def open(self, run: Run) -> Trial:
         trial = Trial.open(run.folder.absolute(), self.placement)
@@ -98,13 +110,14 @@ class Driver:
     def _score_test(self, trial: Trial) -> None:
         """On the CPU: only workers touch a GPU."""
         run, data = trial.run, make_data(trial, self.datasets)
+        if not len(data.split.test):
+            return
         model, logs = make_model(trial, data), Logs(run.folder)
         with locked(run.folder), computing(run.results.get("threads", 1)):
             best = load_checkpoint(run.best_checkpoint)
             check_same_data(best["data"], data.dataset.describe())
             model.network.load_state_dict(best["state_dict"])
-            scores = model.new_scorer().score(model.network, data.test_dataloader(), data.classes)
-            results = published("test", scores, logs, run.results["steps"])
+            results = published("test", model, data, logs, run.results["steps"])
             logs.flush()
             run.update_results(results)
 

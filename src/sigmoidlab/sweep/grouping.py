@@ -53,7 +53,7 @@ def group(trials: Sequence[Trial], datasets: Datasets) -> list[Group]:
         shared = repr([item for item in flatten(chosen.config) if item[0] not in _PER_TRIAL])
         # Gradient-free optimizers use the trial axis themselves.
         stacks = chosen.on_stack and chosen.uses_gradient
-        samples = len(dataset.split(chosen.data.fold, chosen.data.folds).train)
+        samples = tuple(map(len, dataset.split(chosen.data.fold, chosen.data.folds)))
         groups[(shared, samples) if stacks else trial.run].append(trial)
     return [_measured(members, make_data(members[0], datasets)) for members in groups.values()]
 

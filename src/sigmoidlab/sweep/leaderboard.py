@@ -3,15 +3,19 @@
 import math
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from statistics import fmean, stdev
 
 from sigmoidlab.runs.files import write_csv
 from sigmoidlab.runs.folder import Results
-from sigmoidlab.runs.scores import METRICS, merit, monitored, show_metric
+from sigmoidlab.runs.scores import METRICS, merit, metric_title, monitored, show_metric, val_title
 from sigmoidlab.runs.sweep_folder import Sweep
 
-_REPEATS = ("seed", "data.fold")  # trials that differ only in these share a setting
+REPEATS = ("seed", "data.fold")  # trials that differ only in these share a setting
+_DATA_KEYS = ("data.path", "data.test_path", "data.folds")
+_LOSS_KEYS = {"loss", "model", "model._target_", "experiment", "recipe", "data.class_weight"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Row:
     setting: dict[str, str]  # the overrides that vary in the sweep
     trials: dict[str, Results]  # by folder name
     monitor: str
+    group: int = 1  # rows are ranked, and compared, only within one: they have the same task and samples
 
     @property
     def finished(self) -> list[str]:
@@ -57,40 +62,63 @@ class Row:
 def rank(sweep: Sweep) -> list[Row]:
     """Settings whose trials all finished come first, since a mean over survivors would flatter the others."""
     overrides = {name: by_key(words) for name, words in sweep.index["trials"].items()}
-    keys = dict.fromkeys(key for values in overrides.values() for key in values if key not in _REPEATS)
+    keys = dict.fromkeys(key for values in overrides.values() for key in values if key not in REPEATS)
     varied = [key for key in keys if len({values.get(key) for values in overrides.values()}) > 1]
     groups: dict[tuple[str, ...], dict[str, Results]] = defaultdict(dict)
     for name, values in overrides.items():
         groups[tuple(values.get(key, "") for key in varied)][name] = sweep.run(name).results_or_problem
-    scored = [results for trials in groups.values() for results in trials.values() if results.get("val")]
-    # Trials that watched different metrics are ranked by the usual one.
-    monitors = set(map(monitored, scored))
-    monitor = (
-        monitors.pop()
-        if len(monitors) == 1
-        else "mse"
-        if all("mse" in r["val"] for r in scored)
-        else "accuracy"
-    )
-    rows = [
-        Row(dict(zip(varied, setting, strict=True)), trials, monitor) for setting, trials in groups.items()
-    ]
-    return sorted(
-        rows,
-        key=lambda row: (bool(row.finished), len(row.finished) == len(row.trials), row.merit),
-        reverse=True,
-    )
+    comparable: dict[object, list[Row]] = defaultdict(list)
+    for setting, trials in groups.items():
+        row = Row(dict(zip(varied, setting, strict=True)), trials, "accuracy")
+        comparable[_what_is_scored(row)].append(row)
+    unscored = comparable.pop(None, [])
+    rows: list[Row] = []
+    for group, members in enumerate(comparable.values(), 1):
+        monitor = _monitor(members)
+        rows += sorted(
+            (replace(row, monitor=monitor, group=group) for row in members),
+            key=lambda row: (bool(row.finished), len(row.finished) == len(row.trials), row.merit),
+            reverse=True,
+        )
+    return rows + [replace(row, group=max(1, len(comparable))) for row in unscored]
 
 
-def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
-    scored = [
-        metric
-        for metric in dict.fromkeys((*METRICS, rows[0].monitor))
-        if any(row.values(metric) for row in rows)
-    ]
-    columns = [("val", metric) for metric in scored] + [
-        ("test", m) for m in dict.fromkeys(("accuracy", "mse", rows[0].monitor)) if m in scored
-    ]
+def by_group(rows: list[Row]) -> list[list[Row]]:
+    return [list(members) for _, members in groupby(rows, lambda row: row.group)]
+
+
+def _what_is_scored(row: Row) -> object:
+    for results in (results for results in row.trials.values() if results.get("val")):
+        data = results["data"]
+        return (
+            data["name"],
+            data.get("split", data["checksum"]),
+            "mse" in results["val"],
+            *map(row.setting.get, _DATA_KEYS),
+        )
+    return None
+
+
+def _monitor(rows: list[Row]) -> str:
+    """Trials that watched different metrics are ranked by the usual one."""
+    scored = [results for row in rows for results in row.trials.values() if results.get("val")]
+    monitor, *others = set(map(monitored, scored))
+    if others:
+        return "mse" if "mse" in scored[0]["val"] else "accuracy"
+    if monitor == "loss" and losses_differ(rows):
+        return "mse" if "mse" in scored[0]["val"] else "log_loss"
+    return monitor
+
+
+def losses_differ(rows: list[Row]) -> bool:
+    return any(len({row.setting.get(key) for row in rows}) > 1 for key in _LOSS_KEYS)
+
+
+def write_leaderboard(sweep: Sweep, rows: list[Row], ties: Collection[str]) -> None:
+    """`ties` names the rows that cannot be told from their group's best."""
+    scored = _metrics(rows, METRICS)
+    tested = dict.fromkeys(("accuracy", "mse", *(row.monitor for row in rows)))
+    columns = [("val", metric) for metric in scored] + [("test", m) for m in tested if m in scored]
     repeated = any(len(row.trials) > 1 for row in rows)
     measures = {"": Row.mean, "_std": Row.spread} if repeated else {"": Row.mean}
     header = ["rank", "trials", *rows[0].setting, "status"]
@@ -98,23 +126,41 @@ def write_leaderboard(sweep: Sweep, rows: list[Row]) -> None:
     body = [
         [place, " ".join(row.trials), *row.setting.values(), row.status]
         + [measure(row, metric, part) for part, metric in columns for measure in measures.values()]
-        for place, row in enumerate(rows, 1)
+        + [row.group, row.name in ties]
+        for members in by_group(rows)
+        for place, row in enumerate(members, 1)
     ]
-    write_csv(sweep.leaderboard_file, [header, *body])
+    write_csv(sweep.leaderboard_file, [[*header, "group", "tied_with_best"], *body])
 
 
-def readable(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
-    """The leaderboard's header and rows, as people read it."""
-    names = dict.fromkeys((rows[0].monitor, "accuracy", "f1", "auc", "mse", "loss"))
-    shown = [name for name in names if any(row.values(name) for row in rows)]
+def readable(rows: list[Row], ties: Collection[str]) -> tuple[list[str], list[list[str]]]:
+    """One group's header and rows, as people read them."""
+    loss = "log_loss" if losses_differ(rows) else "loss"
+    shown = _metrics(rows, (rows[0].monitor, "accuracy", "f1", "auc", "mse", loss))
+    marks = {name: " ≈" for name in ties if any(row.name in ties for row in rows[1:])}
     body = [
-        [row.name, *row.setting.values(), *(show_mean(row, name) for name in shown), row.status]
+        [
+            row.name + marks.get(row.name, ""),
+            *row.setting.values(),
+            *(show_mean(row, n) for n in shown),
+            row.status,
+        ]
         for row in rows
     ]
-    return ["trial", *rows[0].setting, *(f"val {name}" for name in shown), "status"], body
+    part = "training" if val_title(next(iter(rows[0].trials.values()))) == "training" else "val"
+    return ["trial", *rows[0].setting, *(f"{part} {metric_title(name)}" for name in shown), "status"], body
+
+
+def _metrics(rows: list[Row], wanted: Sequence[str]) -> list[str]:
+    """Losses of different kinds never share a column."""
+    names = dict.fromkeys((*wanted, *(row.monitor for row in rows)))
+    return [
+        n for n in names if any(row.values(n) for row in rows) and not (n == "loss" and losses_differ(rows))
+    ]
 
 
 def show_mean(row: Row, metric: str, part: str = "val") -> str:
+    """With the spread over seeds and folds."""
     spread = row.spread(metric, part) if metric in ("accuracy", "mse") else None
     return show_metric(metric, row.mean(metric, part)) + (
         "" if spread is None else f" ±{spread * 100:.2f}" if metric == "accuracy" else f" ±{spread:.2g}"

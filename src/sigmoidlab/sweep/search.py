@@ -3,6 +3,8 @@
 At a high rate the weights jitter about a good point, and score badly until the schedule calms them. So a
 paused trial is judged by its `forecast`: the scores of its mean weights over the last half epoch.
 
+Swept seeds and folds are not searched: each setting trains with all, and is judged by their mean.
+
 Every step can be repeated without effect, so a resumed search simply starts again from the top.
 """
 
@@ -13,6 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
 import optuna
 from optuna.trial import TrialState
@@ -26,9 +29,9 @@ from sigmoidlab.data.batches import derived_seed
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.folder import SETTLED, Job, Run, Trial
 from sigmoidlab.runs.logs import Logs
-from sigmoidlab.runs.scores import merit, tagged
+from sigmoidlab.runs.scores import merit, monitored, tagged
 from sigmoidlab.runs.sweep_folder import Sweep
-from sigmoidlab.sweep.space import Dimension
+from sigmoidlab.sweep.space import Dimension, repeat_values
 from sigmoidlab.training.watcher import Watcher
 
 
@@ -44,7 +47,7 @@ class Searcher:
         plan = sweep.index["search"]
         self.search, self.base = checked(Search, "search.", plan["settings"]), Job(**plan["job"])
         self.space = {key: Dimension(**values) for key, values in plan["space"].items()}
-        self.settings = parse(self.base.config)
+        self.settings, self.repeats = parse(self.base.config), plan.get("repeats", [[]])
 
         # A Latin hypercube has one trial in each equal stretch of each axis.
         cube = qmc.LatinHypercube(len(self.space), optimization="random-cd", rng=self.settings.seed)
@@ -76,43 +79,41 @@ class Searcher:
         done = sum(
             r.get("epochs", 0) if r.get("status", "interrupted") == "interrupted" else epochs for r in known
         )
-        self.watcher.sweep_started(
-            self.sweep.folder, search.trials, done, search.trials * epochs, self.settings
-        )
+        count = search.trials * len(self.repeats)
+        self.watcher.sweep_started(self.sweep.folder, count, done, count * epochs, self.settings)
         rungs = sorted({max(1, round(share * epochs)) for share in search.rungs} - {epochs})
         starts = [0, *range(search.first_round, search.trials, search.round)]
         for start, end in zip(starts, [*starts[1:], search.trials], strict=True):
-            trials = self._ask(range(start, end))
+            asked = self._ask(range(start, end))
+            trials = [trial for repeats in asked.values() for trial in repeats]
             for rung in rungs:
-                self.train([trial for trial in trials.values() if _is_open(trial.run)], rung)
-                self._prune(trials, rung, end)
-            self.train([trial for trial in trials.values() if _is_open(trial.run)], None)
-            for asked, trial in trials.items():
-                self._tell(asked, trial.run)
-            if trials and all(_is_open(trial.run) for trial in trials.values()):
+                self.train([trial for trial in trials if _is_open(trial.run)], rung)
+                self._prune(asked, rung, end)
+            self.train([trial for trial in trials if _is_open(trial.run)], None)
+            for setting, repeats in asked.items():
+                self._tell(setting, [trial.run for trial in repeats])
+            if trials and all(_is_open(trial.run) for trial in trials):
                 return  # a whole round has failed, and the next would too
 
-    def _ask(self, numbers: range) -> dict[optuna.Trial, Trial]:
+    def _ask(self, numbers: range) -> dict[optuna.Trial, list[Trial]]:
         stored = self.study.get_trials(deepcopy=False)
         listed = self.sweep.index["trials"]
-        asked: dict[str, optuna.Trial] = {}
+        asked: dict[optuna.Trial, list[str]] = {}
         jobs: dict[str, Job] = {}
         for number in numbers:
-            name, is_new = str(number), number >= len(stored)
-            if is_new or stored[number].state == TrialState.RUNNING:
+            if (is_new := number >= len(stored)) or stored[number].state == TrialState.RUNNING:
                 self.study.sampler = self._sampler(number)
-                asked[name] = (
-                    self.study.ask() if is_new else optuna.Trial(self.study, stored[number]._trial_id)
-                )
-                job = self._job(asked[name])
-                if name in listed:
-                    continue
-                if job.overrides in [*listed.values(), *(other.overrides for other in jobs.values())]:
-                    self.study.tell(asked.pop(name), state=TrialState.FAIL)  # it would repeat a result
-                else:
-                    jobs[name] = job
+                setting = self.study.ask() if is_new else optuna.Trial(self.study, stored[number]._trial_id)
+                own = self._jobs(setting)
+                name, job = next(iter(own.items()))
+                if name not in listed:
+                    if job.overrides in [*listed.values(), *(other.overrides for other in jobs.values())]:
+                        self.study.tell(setting, state=TrialState.FAIL)  # it would repeat a result
+                        continue
+                    jobs |= own
+                asked[setting] = list(own)
         self.sweep.add(jobs)
-        return {trial: self.open_trial(self.sweep.run(name)) for name, trial in asked.items()}
+        return {s: [self.open_trial(self.sweep.run(name)) for name in names] for s, names in asked.items()}
 
     def _sampler(self, number: int) -> optuna.samplers.BaseSampler:
         """Seeded for each trial, so that what is asked does not depend on where a search was stopped."""
@@ -125,38 +126,36 @@ class Searcher:
         fixed = {key: _at(self.space[key], float(share)) for key, share in point.items()}
         return optuna.samplers.PartialFixedSampler(fixed, optuna.samplers.RandomSampler(seed))
 
-    def _job(self, trial: optuna.Trial) -> Job:
+    def _jobs(self, trial: optuna.Trial) -> dict[str, Job]:
         spellings = {key: _suggest(trial, key, dimension) for key, dimension in self.space.items()}
         values = {
             key.lstrip("+"): self.space[key].choices[text] if self.space[key].choices else json.loads(text)
             for key, text in spellings.items()
         }
-        overrides = [*self.base.overrides, *(f"{key}={text}" for key, text in spellings.items())]
-        folder = str(self.sweep.run(str(trial.number)).folder.absolute())
-        own = {"job.num": trial.number, "overrides.task": overrides, "runtime.output_dir": folder}
-        return Job(changed(self.base.config, values), overrides, changed(self.base.hydra, own))
+        jobs = {}
+        for number, repeat in enumerate(self.repeats, trial.number * len(self.repeats)):
+            overrides = [*self.base.overrides, *(f"{key}={text}" for key, text in spellings.items()), *repeat]
+            folder = str(self.sweep.run(str(number)).folder.absolute())
+            own = {"job.num": number, "overrides.task": overrides, "runtime.output_dir": folder}
+            config = changed(self.base.config, values | repeat_values(repeat))
+            jobs[str(number)] = Job(config, overrides, changed(self.base.hydra, own))
+        return jobs
 
-    def _prune(self, trials: dict[optuna.Trial, Trial], rung: int, asked_so_far: int) -> None:
-        """Keeps those that are among the best of all trials that ever reached this rung."""
+    def _prune(self, asked: dict[optuna.Trial, list[Trial]], rung: int, asked_so_far: int) -> None:
+        """Keeps the settings that are among the best of all that ever reached this rung."""
         stored = self.study.get_trials()
-        for asked, trial in trials.items():
-            forecast = trial.run.results.get("forecast")
-            if (
-                forecast
-                and forecast["epoch"] == rung
-                and rung not in stored[asked.number].intermediate_values
-            ):
+        for setting, repeats in asked.items():
+            forecasts = [trial.run.results.get("forecast") or {} for trial in repeats]
+            forecasts = [forecast for forecast in forecasts if forecast.get("epoch") == rung]
+            if forecasts and rung not in stored[setting.number].intermediate_values:
                 # The loss is the steadier early sign, but two kinds of loss do not compare.
-                asked.report(
-                    merit(forecast, trial.settings.monitor)[0] if "loss" in self.space else -forecast["loss"],
-                    rung,
-                )
+                metric = self._monitor(repeats[0].run) if "loss" in self.space else "loss"
+                setting.report(fmean(merit(forecast, metric)[0] for forecast in forecasts), rung)
         reports = {t.number: t.intermediate_values.get(rung) for t in self.study.get_trials()[:asked_so_far]}
         ranked = [n for _, n in sorted((-value, n) for n, value in reports.items() if value is not None)]
         losers = ranked[math.ceil(self.search.keep * len(ranked)) :]
-        for asked, trial in trials.items():
-            results = trial.run.results
-            if asked.number in losers and results["status"] == "interrupted":
+        for trial in (trial for s, repeats in asked.items() if s.number in losers for trial in repeats):
+            if (results := trial.run.results).get("status") == "interrupted":
                 if results["val"]:
                     (logs := Logs(trial.run.folder)).add_scalars(
                         tagged("best", results["val"]), results["steps"]
@@ -165,12 +164,20 @@ class Searcher:
                 trial.run.update_results({"status": "pruned"})
                 self.watcher.advanced(trial.settings.trainer.max_epochs - rung)
 
-    def _tell(self, asked: optuna.Trial, run: Run) -> None:
+    def _tell(self, setting: optuna.Trial, runs: list[Run]) -> None:
         """A failed trial stays open in the study, so that a resume takes it through the rungs again."""
-        if run.results.get("status") == "finished":
-            self.study.tell(asked, run.objective)
-        elif not _is_open(run):  # told as pruned, a diverged trial steers the sampler away
-            self.study.tell(asked, state=TrialState.PRUNED)
+        if all(run.results.get("status") == "finished" for run in runs):
+            self.study.tell(setting, fmean(merit(run.results["val"], self._monitor(run))[0] for run in runs))
+        elif not any(map(_is_open, runs)):  # told as pruned, a diverged trial steers the sampler away
+            self.study.tell(setting, state=TrialState.PRUNED)
+
+    def _monitor(self, run: Run) -> str:
+        monitor = monitored(run.results)
+        return (
+            "log_loss"
+            if monitor == "loss" and "loss" in self.space and "log_loss" in run.results["val"]
+            else monitor
+        )
 
 
 @contextmanager

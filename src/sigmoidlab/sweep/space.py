@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override
 
+from sigmoidlab.config.keys import key_of
 from sigmoidlab.config.settings import MOST_TRIALS
 from sigmoidlab.errors import UserError
 
@@ -46,3 +48,8 @@ def dimension(override: Override) -> Dimension:
     if sweep.start >= sweep.end or (log and sweep.start <= 0):
         raise UserError(f"{override.input_line} must run upward, and from above 0 on a log scale.")
     return Dimension(low=sweep.start, high=sweep.end, log=log)
+
+
+def repeat_values(words: list[str]) -> dict[str, Any]:
+    """Of overrides of the seed and the fold."""
+    return {key_of(word): yaml.safe_load(word.partition("=")[2]) for word in words}

@@ -7,6 +7,7 @@ import inspect
 import io
 import math
 import zipfile
+from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
 from os import PathLike
@@ -24,6 +25,7 @@ from sigmoidlab.errors import UserError
 from sigmoidlab.models.autoencoder import Autoencoder
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.models.logistic import LogisticRegression
+from sigmoidlab.models.losses import Loss, choose_loss
 from sigmoidlab.models.lstm import RowLSTM
 from sigmoidlab.models.mlp import MLP
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
@@ -32,7 +34,7 @@ from sigmoidlab.runs.trust import check_targets
 MODELS = {"mlp": MLP, "logreg": LogisticRegression, "autoencoder": Autoencoder, "lstm": RowLSTM}
 MOST_PARAMETERS = 500_000_000
 # conf/model/mlp.yaml leaves these beside a `_target_` given on the command line.
-_LEFT_BY_MLP = {"hidden": 128, "activation": "sigmoid", "dropout": 0.0}
+_LEFT_BY_MLP = {"hidden": 128, "activation": "sigmoid", "dropout": 0.0, "first_weights": "xavier"}
 
 
 def hyperparameters(config: Config, data: Description) -> Config:
@@ -43,7 +45,16 @@ def hyperparameters(config: Config, data: Description) -> Config:
         if loss != "mse":
             raise UserError(f"loss={loss} needs targets from 0 to 1, and a table's are not. Use loss=mse.")
         loss = "linear_mse"
-    return {"network": network, "loss": loss}
+    return {"network": network, "loss": loss, "class_weight": data.get("class_weight")}
+
+
+def loss_for(network: nn.Module, loss: Any, class_weight: Sequence[float] | None) -> Loss:
+    loss = loss or getattr(network, "default_loss", "cross_entropy")
+    if getattr(network, "has_one_output", False):
+        if loss == "mse":
+            raise UserError("loss=mse needs an output for each class. Give the baseline one_output=False.")
+        loss = "cross_entropy" if loss == "bce" else loss  # for one output they are the same
+    return choose_loss(loss).weighted(class_weight) if class_weight else choose_loss(loss)
 
 
 def build_network(description: Config) -> nn.Module:
@@ -77,7 +88,7 @@ def describe_network(network: nn.Module | Config) -> Config:
     for name, kind in MODELS.items():
         if type(network) is kind:
             ends = (
-                {"shape": network.sizes[:1], "outputs": network.sizes[-1]}
+                {"shape": network.sizes[:1], "outputs": network.outputs}
                 if isinstance(network, DenseNetwork)
                 else {}
             )

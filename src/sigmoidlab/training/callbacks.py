@@ -38,7 +38,7 @@ class Recorder(Callback):
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.batches:
             trainer.save_checkpoint(self.record.run.last_checkpoint, weights_only=False)
-        self.batches, self.val = [], None
+        self.batches, self.val, self.passes = [], None, 0
         # Lightning stores no random state. With this, dropout resumes all the same.
         torch.manual_seed(derived_seed(self.record.settings.seed, trainer.current_epoch))
 
@@ -48,6 +48,9 @@ class Recorder(Callback):
         self.rate = float(trainer.optimizers[0].param_groups[0]["lr"])
         if not self.batches:
             self.first_batch = batch
+
+    def on_before_backward(self, trainer: Trainer, pl_module: LightningModule, loss: Tensor) -> None:
+        self.passes += 1  # L-BFGS makes many in a step
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, batch_idx: int
@@ -87,9 +90,8 @@ class Recorder(Callback):
         if is_last and (not self.val or self.val[0] < trainer.global_step):
             self._validated(trainer, self._score(model.network), model.network.state_dict())
         steps, samples, rates, tallies = zip(*self.batches, strict=True)
-        trained = Trained(
-            steps, np.array(samples), np.array(rates), torch.stack(tallies).cpu().double().numpy()
-        )
+        summed, passes = torch.stack(tallies).cpu().double().numpy(), max(1, self.passes // len(steps))
+        trained = Trained(steps, np.array(samples), np.array(rates), summed, passes)
         record.end_epoch(trained, self.val[1] if self.val else None, look_inside(model, self.first_batch))
         if self.average and (scores := self._score(self.average.module))["loss"] is not None:
             record.progress.forecast = {"epoch": record.progress.epochs} | summary(scores)
@@ -138,7 +140,7 @@ def look_inside(model: Classifier, batch: Batch) -> dict[str, float]:
     activation, a, saturated = ACTIVATIONS[network.activation], x.flatten(1).to(network.linears[0].weight), []
     for layer in network.linears[:-1]:
         saturated.append(activation.is_saturated(a := activation.layer()(layer(a))))
-    logits = network.linears[-1](a)
+    logits = network(x.to(a)) if network.has_one_output else network.linears[-1](a)
     if model.loss.output_function == "sigmoid":
         saturated.append(ACTIVATIONS["sigmoid"].is_saturated(logits.sigmoid()))
     cost = model.loss.cost(logits, model.task.targets(x, labels, logits.shape[1])).mean()

@@ -1,7 +1,7 @@
 """The LightningModule."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -13,9 +13,8 @@ from torchmetrics import Metric
 
 from sigmoidlab.data.batches import Batch
 from sigmoidlab.errors import UserError
-from sigmoidlab.models.losses import choose_loss
 from sigmoidlab.runs.scores import Scores, summary
-from sigmoidlab.training.build import build_network, describe_network, for_lightning
+from sigmoidlab.training.build import build_network, describe_network, for_lightning, loss_for
 from sigmoidlab.training.metrics import Scorer
 from sigmoidlab.training.schedules import WarmupDecay
 from sigmoidlab.training.tasks import task_of
@@ -29,7 +28,7 @@ def adamw(parameters: Iterable[Tensor], lr: float = 0.02, fused: bool = True) ->
 class Classifier(LightningModule):
     """Trains any `network` that turns a batch into logits, on batches of `(x, labels)`.
 
-    It logs `train/loss`, and under `val/` and `test/` the loss, accuracy, precision, recall, f1 and auc.
+    It logs `train/loss`, and under `val/` and `test/`: loss, accuracy, precision, recall, f1, auc, log_loss.
 
     Args:
         network: an `nn.Module`, or the description of one that a checkpoint holds.
@@ -40,6 +39,8 @@ class Classifier(LightningModule):
         scheduler: makes one from the optimizer. It is given `total_steps` if it takes that.
         interval: `step` or `epoch`. By default a scheduler that counts in steps is stepped after each.
         metrics: further torchmetrics, by name.
+        class_weight: multiplies the loss of each class's samples.
+        l2: training adds l2 / 2 times the squared weights to the mean loss.
     """
 
     def __init__(
@@ -51,12 +52,14 @@ class Classifier(LightningModule):
         scheduler: Callable[..., LRScheduler] | None = WarmupDecay,
         interval: str | None = None,
         metrics: Mapping[str, Metric] | None = None,
+        class_weight: Sequence[float] | None = None,
+        l2: float = 0.0,
     ) -> None:
         super().__init__()
         self.network = build_network(network) if isinstance(network, dict) else network
         self.task = task_of(self.network)
-        loss = loss or getattr(self.network, "default_loss", "cross_entropy")
-        self.loss = choose_loss(loss)
+        class_weight = None if class_weight is None else list(map(float, class_weight))
+        self.loss, self.l2 = loss_for(self.network, loss, class_weight), l2
         self.criterion = loss if isinstance(loss, nn.Module) else None  # so that its weights move with ours
         self.make_optimizer, self.make_scheduler, self.interval = optimizer, scheduler, interval
         self.further_metrics = dict(metrics or {})
@@ -64,7 +67,8 @@ class Classifier(LightningModule):
             raise UserError(f"There is a metric named {name} already. Give yours another name.")
         self.scores: Scores = {}  # of the last validation or test, with each class's and the confusion matrix
         # Plain values, so that `load_from_checkpoint` needs no arguments and unpickles no code.
-        self.save_hyperparameters({"loss": self.loss.name, "lr": lr} | describe_network(network))
+        plain = {"loss": self.loss.name, "lr": lr, "class_weight": class_weight, "l2": l2}
+        self.save_hyperparameters(plain | describe_network(network))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
@@ -75,6 +79,8 @@ class Classifier(LightningModule):
             return None  # one sample has no spread to normalise by
         logits = self(x)
         loss = self.loss.cost(logits, self.task.targets(x, labels, logits.shape[1])).mean()
+        if self.l2:
+            loss = loss + self.l2 / 2 * sum(w.square().sum() for w in self.parameters() if w.ndim > 1)
         # Logging costs a tenth of a step this small, so it is done only where a logger will look.
         every = self.trainer.log_every_n_steps or 1  # type: ignore[attr-defined]
         if self.trainer.is_last_batch or (self.global_step + 1) % every == 0:
@@ -101,8 +107,8 @@ class Classifier(LightningModule):
         self.log_scores("test")
 
     def predict_step(self, batch: Batch | Tensor, batch_idx: int = 0) -> Tensor:
-        """The network's outputs: [batch, classes]."""
-        return self.loss.output(self(batch if isinstance(batch, Tensor) else batch[0]))
+        """Each class's probability, or an autoencoder's reconstruction."""
+        return self.task.prediction(self(batch if isinstance(batch, Tensor) else batch[0]), self.loss)
 
     def new_scorer(self) -> Scorer:
         """The torchmetrics collection of metrics.py, ready for a pass over the data."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,17 +16,18 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torchmetrics import Metric
 
 from sigmoidlab.config.keys import Config, unknown_setting
-from sigmoidlab.config.settings import Data, Model, Settings, Target
+from sigmoidlab.config.settings import READER_KEYS, Data, Model, Settings, Target
 from sigmoidlab.config.targets import built, construct, constructor
 from sigmoidlab.data.datamodule import DataModule
-from sigmoidlab.data.dataset import Dataset
+from sigmoidlab.data.dataset import Dataset, Description
 from sigmoidlab.data.scaling import Scaling
 from sigmoidlab.data.sources import load_dataset
 from sigmoidlab.errors import UserError
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
 from sigmoidlab.runs.folder import Trial
-from sigmoidlab.runs.sweep_folder import run_of
+from sigmoidlab.runs.migrations import migrate_description
+from sigmoidlab.runs.sweep_folder import Sweep, run_of
 from sigmoidlab.training.build import hyperparameters
 from sigmoidlab.training.callbacks import Recorder
 from sigmoidlab.training.checkpointing import RunCheckpoints
@@ -46,20 +47,37 @@ class Datasets(dict[tuple[Data, str | None], Dataset]):
 
     def of(self, trial: Trial) -> Dataset:
         data = trial.settings.data
-        key = (
-            replace(data, batch_size=1, fold=None, augment=0, upstrokes=0, mirrors=None),
-            trial.settings.init,
-        )
-        if key not in self:
+        if (key := (data.source, trial.settings.init)) not in self:
             origin = _origin(trial)
-            self[key] = load_dataset(data, like=origin["data"] if origin else None)
+            self[key] = load_dataset(data, origin["data"] if origin else None, _as_format_1_read_it(trial))
         return self[key]
+
+
+def _as_format_1_read_it(trial: Trial) -> Description | None:
+    """What the run stored of its data. A trial that has not begun takes it from another of its sweep."""
+    data, folder = trial.settings.data, trial.run.folder
+    if data.format > 1 or not data.path:
+        return None
+
+    def choices(config: Config) -> list[object]:
+        return [config["data"].get(key) for key in ("name", *READER_KEYS)]
+
+    sweeps = (sweep for sweep in map(Sweep, (folder, *folder.parents[:2])) if sweep.index_file.exists())
+    others = (run for sweep in sweeps for run in sweep.runs if "data" in run.results_or_problem)
+    alike = {
+        run.read_config()["data"]["path"]: run
+        for run in ([trial.run] if "data" in trial.run.results else others)
+        if choices(run.read_config()) == choices(trial.settings.config)
+    }
+    run = alike.get(data.path) or next(iter(alike.values()), None)  # the file may have moved
+    return migrate_description(run.results["data"]) if run else None
 
 
 def make_data(trial: Trial, datasets: Datasets | None = None) -> DataModule:
     settings = trial.settings
-    centre = isinstance(settings.model, Model) and settings.model.name != "autoencoder"
-    data = DataModule(seed=settings.seed, centre=centre, **asdict(settings.data))
+    name = settings.model.name if isinstance(settings.model, Model) else None
+    pixels = "ink" if name == "autoencoder" else "centred" if name else "plain"
+    data = DataModule(seed=settings.seed, pixels=pixels, **asdict(settings.data))
     data.dataset = (Datasets() if datasets is None else datasets).of(trial)
     data.dtype = choose_dtype(settings.trainer)
     if origin := _origin(trial):
@@ -87,7 +105,7 @@ def make_model(trial: Trial, data: DataModule) -> Classifier:
     if origin := _origin(trial):
         _take_weights(model.network, origin, data.classes)
     if not settings.on_stack:
-        _choose_optimizer(model, settings)
+        _choose_optimizer(model, settings, len(data.split.train))
     return model
 
 
@@ -171,10 +189,19 @@ def _take_weights(network: torch.nn.Module, origin: Checkpoint, classes: Sequenc
         ) from None
 
 
-def _choose_optimizer(model: Classifier, settings: Settings) -> None:
+def _choose_optimizer(model: Classifier, settings: Settings, samples: int) -> None:
     chosen, schedule = settings.optimizer, settings.schedule
     if isinstance(chosen, Target):
         model.make_optimizer = constructor(chosen, torch.optim.Optimizer)
+    elif chosen.name == "lbfgs":  # its line search finds the rate
+        options: Config = {
+            "max_iter": chosen.iterations,
+            "line_search_fn": "strong_wolfe",
+            "history_size": 20,
+        }
+        model.make_optimizer, model.make_scheduler = partial(torch.optim.LBFGS, **options), None
+        model.l2 = chosen.l2 / samples
+        return
     else:
         shared: Config = {"lr": chosen.lr, "weight_decay": chosen.weight_decay, "fused": True}
         if chosen.name == "adamw":

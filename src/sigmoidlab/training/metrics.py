@@ -39,6 +39,7 @@ def classification_metrics(classes: int, loss: Loss) -> MetricCollection:
         f1=MulticlassF1Score(average="macro", **shared),
         auc=AUC(classes, loss),
         loss=Mean(lambda z, labels: loss.cost(z, one_hot(labels, classes, z.dtype))),
+        log_loss=Mean(lambda z, labels: loss.log_loss(z, one_hot(labels, classes, z.dtype))),
         class_precision=MulticlassPrecision(average=None, **shared),
         class_recall=MulticlassRecall(average=None, **shared),
         class_f1=MulticlassF1Score(average=None, **shared),
@@ -130,14 +131,6 @@ class Scorer:
         for layer, training in modes.items():
             layer.training = training
         return self.compute(classes)
-
-
-def is_at_chance(scores: Scores) -> bool:
-    """Whether always naming the commonest class would do as well, to within two standard errors."""
-    counts = [sum(row) for row in scores["confusion"]]
-    chance = max(counts) / sum(counts)
-    margin = 2 * (chance * (1 - chance) / sum(counts)) ** 0.5
-    return bool(scores["accuracy"] <= chance + min(margin, (1 - chance) / 4))
 
 
 def _collection(**metrics: Any) -> MetricCollection:

@@ -20,7 +20,7 @@ from sigmoidlab.data.datamodule import DataModule
 from sigmoidlab.data.dataset import check_same_data
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
-from sigmoidlab.runs.files import FORMAT, write_json
+from sigmoidlab.runs.files import FORMAT, write_csv, write_json
 from sigmoidlab.runs.folder import Results, Trial
 from sigmoidlab.runs.logs import Logs
 from sigmoidlab.runs.provenance import provenance
@@ -97,9 +97,10 @@ class Record:
             "monitor": self.settings.monitor,
             "engine": "stack" if self.settings.on_stack else "plain",
             "parameters": parameters,
-            "samples": {part: len(rows) for part, rows in data.split._asdict().items()},
+            "samples": _counts(data),
             "device": device_name(self.device),
             "threads": threads,
+            "notes": list(data.dataset.notes),
             "data": data.dataset.describe(),
         }
 
@@ -113,7 +114,8 @@ class Record:
 
     @property
     def is_to_be_tested(self) -> bool:
-        return self.settings.test and self.progress.outcome == "finished" and bool(self.progress.best)
+        is_done = self.progress.outcome == "finished" and bool(self.progress.best)
+        return is_done and self.settings.test and len(self.data.split.test) > 0
 
     def open(self) -> None:
         """Takes up the run where it left off. The caller holds the folder's lock."""
@@ -127,6 +129,8 @@ class Record:
         columns += [f"val/{name}" for name in (*task.scores, *self.model.further_metrics)]
         self.logs.start(self.settings.config, columns, anew=not self.resumed)
         self.logs.flush()
+        if len(self.data.dataset.names):
+            write_csv(self.run.folder / "split.csv", _parts(self.data))
         self.facts |= self.further.open()
         self._write_results("interrupted")
         self.clock = time.perf_counter()
@@ -228,3 +232,21 @@ class Record:
         if progress.forecast:
             results["forecast"] = progress.forecast
         write_json(self.run.results_file, results | self.facts | provenance() | (final or {}))
+
+
+def _counts(data: DataModule) -> dict[str, int]:
+    """`stopping` counts the samples that chose the best epoch, where they are not those of `val`."""
+    counts = {"train": len(data.split.train), "val": len(data.rows("val")), "test": len(data.split.test)}
+    return (
+        counts
+        if np.array_equal(data.split.val, data.rows("val"))
+        else counts | {"stopping": len(data.split.val)}
+    )
+
+
+def _parts(data: DataModule) -> list[Sequence[Any]]:
+    """Each of a user's samples, by its line or its file, and the part that it is in."""
+    parts = np.empty(len(data.dataset.labels), object)
+    parts[data.split.val], parts[data.rows("val")] = "stopping", "val"
+    parts[data.split.train], parts[data.split.test] = "train", "test"
+    return [("sample", "part"), *zip(data.dataset.names.tolist(), parts, strict=True)]

@@ -51,7 +51,7 @@ def recording(records: Sequence[Record], watcher: Watcher) -> Iterator[None]:
 def _start(record: Record) -> Start:
     data, settings = record.data, record.settings
     epoch_steps, total = count_steps(settings.trainer, math.ceil(len(data.split.train) / data.batch_size))
-    layers, parts = layer_counts(record.model.network), tuple(map(len, data.split))
+    layers, parts = layer_counts(record.model.network), record.facts["samples"]
     return Start(
         record.run.folder,
         settings,

@@ -32,6 +32,9 @@ class Task(ABC):
     @abstractmethod
     def truth(self, x: Tensor, labels: Tensor) -> Tensor: ...
 
+    @abstractmethod
+    def prediction(self, logits: Tensor, loss: Loss) -> Tensor: ...
+
 
 class Classification(Task):
     scores = CLASSIFICATION_SCORES
@@ -52,6 +55,9 @@ class Classification(Task):
     def truth(self, x: Tensor, labels: Tensor) -> Tensor:
         return labels
 
+    def prediction(self, logits: Tensor, loss: Loss) -> Tensor:
+        return loss.log_probabilities(logits).exp()
+
 
 class Reconstruction(Task):
     scores = RECONSTRUCTION_SCORES
@@ -70,6 +76,9 @@ class Reconstruction(Task):
 
     def truth(self, x: Tensor, labels: Tensor) -> Tensor:
         return x.flatten(labels.ndim)
+
+    def prediction(self, logits: Tensor, loss: Loss) -> Tensor:
+        return loss.output(logits)
 
 
 CLASSIFICATION, RECONSTRUCTION = Classification(), Reconstruction()

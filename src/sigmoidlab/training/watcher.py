@@ -14,7 +14,7 @@ class Start:
     folder: Path
     settings: Settings
     layers: list[tuple[str, int]]
-    parts: tuple[int, ...]  # samples to train, validate and test on
+    parts: dict[str, int]  # samples in each
     device: str
     threads: int
     epochs_done: int

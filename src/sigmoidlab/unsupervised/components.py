@@ -63,7 +63,8 @@ def write_separation(folder: Path, recording: Recording, ica: ICA, remove: Seque
         for name, source in zip(names, sources.T, strict=True):
             write_atomically(path(f"{name}.wav"), wav_bytes(source, recording.rate, ica.spikes_, fill=True))
     else:
-        _write_table(path("sources.csv"), recording, names, sources)
+        clock = {} if recording.time is None else {0: recording.others[recording.time]}
+        _write_table(path("sources.csv"), clock, names, sources)
     mixing = [[name, *row] for name, row in zip(recording.channels, ica.mixing_.tolist(), strict=True)]
     write_csv(path("mixing.csv"), [["channel", *names], *mixing])
 
@@ -73,7 +74,7 @@ def write_separation(folder: Path, recording: Recording, ica: ICA, remove: Seque
         if recording.rate:
             write_atomically(path("rebuilt.wav"), wav_bytes(rebuilt, recording.rate, ica.spikes_, fill=False))
         else:
-            _write_table(path("rebuilt.csv"), recording, recording.channels, rebuilt)
+            _write_table(path("rebuilt.csv"), recording.others, recording.channels, rebuilt)
 
     entropies = None
     if len(names) == 2:
@@ -85,11 +86,11 @@ def write_separation(folder: Path, recording: Recording, ica: ICA, remove: Seque
     return written
 
 
-def _write_table(path: Path, recording: Recording, names: Sequence[str], values: np.ndarray) -> None:
-    rows = values.tolist()
-    if recording.time:
-        names, rows = (
-            [recording.time[0], *names],
-            [[t, *row] for t, row in zip(recording.time[1], rows, strict=True)],
-        )
-    write_csv(path, [names, *rows])
+def _write_table(
+    path: Path, others: dict[int, tuple[str, list[str]]], names: Sequence[str], values: np.ndarray
+) -> None:
+    """`others` are further columns, by their places."""
+    columns = list(zip(names, values.T.tolist(), strict=True))
+    for place, column in sorted(others.items()):
+        columns.insert(place, column)
+    write_csv(path, zip(*([name, *cells] for name, cells in columns), strict=True))

@@ -2,73 +2,65 @@
 
 import hashlib
 import io
+import json
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
 from sigmoidlab.data.dataset import Description
+from sigmoidlab.data.readers.class_folders import Picture, list_as_in_format_1, list_pictures, named_folder
 from sigmoidlab.data.readers.pictures import (
     UnreadableError,
-    entries,
-    files_under,
     open_picture,
     prepared,
     resized,
+    resumes_format_1,
     skipped_note,
+    with_white,
 )
-from sigmoidlab.data.splits import TRAIN, Samples, side_named
+from sigmoidlab.data.readers.wide import Wide, decide_white
+from sigmoidlab.data.splits import Samples
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import write_atomically
 
+_CACHE_VERSION = 2  # raise it whenever the same files would be read differently
 _LOOKED_AT_FOR_SIZE = 100
 DECODED_AT_LEAST = 512  # a side; the same in training and prediction, so that both see the same pixels
 LARGEST_DATASET = 8_000_000_000  # bytes of pixels
 
 
-class Picture(NamedTuple):
-    path: Path
-    label: str
-    side: int
-    content: bytes | None = None  # of a file inside an archive
-
-
-def list_pictures(root: Path) -> list[Picture]:
-    if not root.is_dir():
-        raise UserError(f"{root} is not a folder. Give one that holds a folder of pictures for each class.")
-    folders = [Path(entry.path) for entry in entries(root) if entry.is_dir()]
-    parts = {folder: side for folder in folders if (side := side_named(folder.name)) is not None}
-    # Vehicles may have a class called train; a part is told from it by the folders inside.
-    parts = {folder: side for folder, side in parts.items() if any(e.is_dir() for e in entries(folder))}
-    if parts and (stray := [folder.name for folder in folders if folder not in parts]):
-        raise UserError(
-            f"{root} has {', '.join(stray[:5])} beside {', '.join(folder.name for folder in parts)}. "
-            "Keep only train, val and test there, each with a folder for each class, or name one of them."
-        )
-    pictures = [
-        Picture(path, entry.name, side)
-        for part, side in (parts or {root: TRAIN}).items()
-        for entry in entries(part)
-        if entry.is_dir()
-        for path in files_under(Path(entry.path))
-    ]
-    if not pictures:
-        raise UserError(f"{root} has no pictures in class folders. Arrange them as {root}/CLASS/picture.png.")
-    return pictures
-
-
 def read_folder(root: Path, longest_side: int, cache: Path, like: Description | None = None) -> Samples:
     """`like` describes the data of a trained network, for which the pictures are then prepared."""
-    pictures = list_pictures(root)
-    state = [(str(picture.path.relative_to(root)), *fingerprint(picture.path)) for picture in pictures]
-    subject = (str(root), (like["form"], like["shape"]) if like else longest_side)
-    return cached(cache, subject, state, lambda: decode(pictures, longest_side, like))
+    notes: list[str] = []
+    format_1 = resumes_format_1(like)
+    pictures = list_as_in_format_1(root) if format_1 else list_pictures(root, notes)
+    folder = named_folder(root)
+    names = {str(picture.path): str(picture.path.relative_to(folder)) for picture in pictures}
+
+    def read() -> Samples:
+        from sigmoidlab.data.readers.copies import copies_note, copy_groups  # predicting needs no SciPy
+
+        found = decode(pictures, longest_side, like)
+        found = replace(found, names=[names[path] for path in found.names])
+        if format_1:
+            return found
+        groups = copy_groups(found.values, found.names, found.labels)
+        return replace(found, groups=groups, notes=[*found.notes, *copies_note(groups, found.names)])
+
+    subject = (
+        str(root),
+        (like["form"], like["shape"], like.get("white"), format_1) if like else longest_side,
+    )
+    state = [(names[str(path)], label, side, *fingerprint(path)) for path, label, side, _ in pictures]
+    found = cached(cache, subject, state, read)
+    return replace(found, notes=[*notes, *found.notes])
 
 
 def fingerprint(path: Path) -> tuple[int, ...]:
@@ -81,23 +73,20 @@ def fingerprint(path: Path) -> tuple[int, ...]:
 
 def cached(cache: Path, subject: object, state: object, read: Callable[[], Samples]) -> Samples:
     """One file for each `subject`, replaced when its `state` changes."""
-    name, signature = (hashlib.sha256(ascii(value).encode()).hexdigest()[:32] for value in (subject, state))
+    name, signature = (
+        hashlib.sha256(ascii(value).encode()).hexdigest()[:32] for value in (subject, (_CACHE_VERSION, state))
+    )
     file = cache / f"{name}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(file) as stored:
         if stored["signature"] == signature:
-            return Samples(
-                stored["values"], stored["labels"].tolist(), stored["sides"], notes=stored["notes"].tolist()
-            )
+            text = json.loads(stored["text"].item())
+            return Samples(stored["values"], sides=stored["sides"], groups=stored.get("groups"), **text)
     found = read()
-    assert found.sides is not None
-    np.savez(
-        buffer := io.BytesIO(),
-        signature=signature,
-        values=found.values,
-        labels=found.labels,
-        sides=found.sides,
-        notes=found.notes,
-    )
+    text = {key: getattr(found, key) for key in ("labels", "schema", "notes", "names")}
+    arrays = {
+        key: array for key in ("values", "sides", "groups") if (array := getattr(found, key)) is not None
+    }
+    np.savez(buffer := io.BytesIO(), signature=signature, text=json.dumps(text).encode(), **arrays)
     with suppress(OSError):  # a cache that cannot be written only costs time
         cache.mkdir(parents=True, exist_ok=True)
         write_atomically(file, buffer.getbuffer())
@@ -106,36 +95,62 @@ def cached(cache: Path, subject: object, state: object, read: Callable[[], Sampl
 
 def decode(pictures: Sequence[Picture], longest_side: int, like: Description | None = None) -> Samples:
     """At the commonest size, shrunk to `longest_side`; in grey unless some picture has colour."""
-
-    def opened(picture: Picture) -> Image.Image:
-        return open_picture(
-            picture.path if picture.content is None else io.BytesIO(picture.content), DECODED_AT_LEAST
-        )
-
-    sizes: Counter[tuple[int, int]] = Counter()
-    for picture in pictures[:: max(1, len(pictures) // _LOOKED_AT_FOR_SIZE)]:
-        with suppress(UnreadableError):
-            sizes[opened(picture).size] += 1
-    if not sizes:
-        raise UserError(
-            f"{pictures[0].path} and the files beside it are not readable pictures. Check the path."
-        )
-    size = sizes.most_common(1)[0][0]
-    width, height = (max(1, round(side * min(1, longest_side / max(size)))) for side in size)
+    format_1 = resumes_format_1(like)
+    network = None if format_1 else like
+    width, height = like["shape"][:0:-1] if like else _common_size(pictures, longest_side)
     if len(pictures) * width * height * 3 > LARGEST_DATASET:
         raise UserError(f"{len(pictures):,} pictures of {width} by {height} pass 8 GB. Lower data.size.")
 
-    kept, pixels, skipped = [], [], []
+    def shrunk(image: Image.Image, white: float | None = None) -> np.ndarray:
+        if network:
+            values = prepared(image, {**network, "white": white})
+        else:
+            values = resized(with_white(image, white), (len(image.mode), height, width))
+        return values[:1] if (values == values[0]).all() else values
+
+    pixels: dict[Picture, np.ndarray] = {}
+    ranges: dict[Picture, tuple[float, float]] = {}
+    skipped: list[str] = []
+    for picture, image in _opened(pictures, skipped, format_1):
+        if isinstance(wide := image.info.get("wide"), Wide):
+            ranges[picture] = float(wide.values.min()), float(wide.values.max())
+        else:
+            pixels[picture] = shrunk(image)
+    # Wide pictures are read twice: their white depends on all of them, and all may not fit in memory.
+    white, notes = decide_white({p.path: r for p, r in ranges.items()}, like.get("white") if like else None)
+    pixels |= {picture: shrunk(image, white) for picture, image in _opened(list(ranges), skipped)}
+
+    if not (kept := [picture for picture in pictures if picture in pixels]):
+        raise _none_readable(pictures)
+    shape = like["shape"] if like else (max(map(len, pixels.values())), height, width)
+    return Samples(
+        np.stack([np.broadcast_to(pixels[picture], shape) for picture in kept]),
+        [picture.label for picture in kept],
+        np.array([picture.side for picture in kept]),
+        schema={"white": white} if white else {},
+        notes=[*skipped_note(skipped), *notes],
+        names=[str(picture.path) for picture in kept],
+    )
+
+
+def _opened(
+    pictures: Iterable[Picture], skipped: list[str], format_1: bool = False
+) -> Iterator[tuple[Picture, Image.Image]]:
     for picture in tqdm(pictures, "Reading pictures", delay=2, leave=False):
+        source = picture.path if picture.content is None else io.BytesIO(picture.content)
         try:
-            image = opened(picture)
+            yield picture, open_picture(source, DECODED_AT_LEAST, format_1)
         except UnreadableError as error:
             skipped.append(f"{picture.path}: {error}")
-            continue
-        values = prepared(image, like) if like else resized(image, (len(image.mode), height, width))
-        pixels.append(values[:1] if (values == values[0]).all() else values)
-        kept.append(picture)
-    shape = like["shape"] if like else (max(map(len, pixels)), height, width)
-    values = np.stack([np.broadcast_to(values, shape) for values in pixels])
-    sides = np.array([picture.side for picture in kept])
-    return Samples(values, [picture.label for picture in kept], sides, notes=skipped_note(skipped))
+
+
+def _common_size(pictures: Sequence[Picture], longest_side: int) -> list[int]:
+    some = pictures[:: max(1, len(pictures) // _LOOKED_AT_FOR_SIZE)]
+    if not (sizes := Counter(image.size for _, image in _opened(some, []))):
+        raise _none_readable(pictures)
+    size = sizes.most_common(1)[0][0]
+    return [max(1, round(side * min(1, longest_side / max(size)))) for side in size]
+
+
+def _none_readable(pictures: Sequence[Picture]) -> UserError:
+    return UserError(f"{pictures[0].path} and the files beside it are not readable pictures. Check the path.")

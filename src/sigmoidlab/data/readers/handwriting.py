@@ -1,6 +1,6 @@
 """From a photo, scan or drawing of one digit to a picture like MNIST's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,30 +14,49 @@ _FAINTEST_INK = 0.08  # as a share of the paper's brightness
 _THIN, _USUAL, _THICK = 0.085, 0.11, 0.24  # strokes' width as a share of the digit's height
 _FINE = 4 * DIGIT_BOX  # the side at which strokes are redrawn
 
+SideOf = Callable[[tuple[int, ...]], int]  # from a shape to the length that filters are sized by
+
 
 def prepare_digit(picture: Image.Image) -> np.ndarray:
     """28 by 28 pixels of light ink on black; all zero if the picture is blank."""
+    if (pixels := already_prepared(picture)) is not None:
+        return pixels
+    ink = find_ink(picture, WORKING_SIDE, max)
+    digit = None if ink is None else _cropped(ink)
+    return np.zeros(DIGIT_SHAPE[1:], np.uint8) if digit is None else in_digit_form(digit)
+
+
+def already_prepared(picture: Image.Image) -> np.ndarray | None:
+    """The pixels of a picture that is in MNIST's form, or would be if inverted."""
     if picture.size == DIGIT_SHAPE[1:]:
         pixels = np.asarray(picture.convert("L"))
         for candidate in (pixels, 255 - pixels):
             if has_digit_form(candidate):
                 return candidate
-    if max(picture.size) > WORKING_SIDE:
-        picture = picture.reduce(-(-max(picture.size) // WORKING_SIDE))
-    ink = _unframed_ink(picture)
-    digit = None if ink is None else _cropped(ink)
-    return np.zeros(DIGIT_SHAPE[1:], np.uint8) if digit is None else _centred(_evened(digit))
+    return None
 
 
-def _unframed_ink(picture: Image.Image, frames: int = 3) -> np.ndarray | None:
+def find_ink(picture: Image.Image, working_side: int, side_of: SideOf) -> np.ndarray | None:
+    """0 on paper and 1 on ink, reduced to the working side; None if the picture is blank."""
+    if (side := side_of(picture.size)) > working_side:
+        picture = picture.reduce(-(-side // working_side))
+    return _unframed_ink(picture, side_of)
+
+
+def in_digit_form(digit: np.ndarray) -> np.ndarray:
+    """From one digit's closely cropped ink to MNIST's strokes, size and position."""
+    return _centred(_evened(digit))
+
+
+def _unframed_ink(picture: Image.Image, side_of: SideOf, frames: int = 3) -> np.ndarray | None:
     """Looks inside a border, a form's box or a dark tile on a page, if there is anything in it."""
-    ink = _ink(picture)
+    ink = _ink(picture, side_of(picture.size))
     if ink is None or not frames:
         return ink
     marked = ink > 0.4
     rows, columns = (np.flatnonzero(marked.any(axis)).tolist() for axis in (1, 0))
     box = marked[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    band = max(box.shape) // 30 + 1
+    band = side_of(box.shape) // 30 + 1
     # A boxy 0 or 8 is tall and narrow, and does not fill its picture.
     if min(box.shape) < 8 * band or (box.shape[1] < 0.75 * box.shape[0] and box.size < 0.8 * ink.size):
         return ink
@@ -45,12 +64,12 @@ def _unframed_ink(picture: Image.Image, frames: int = 3) -> np.ndarray | None:
         inside = picture.crop(
             (columns[0] + band, rows[0] + band, columns[-1] + 1 - band, rows[-1] + 1 - band)
         )
-        if (inner := _unframed_ink(inside, frames - 1)) is not None:
+        if (inner := _unframed_ink(inside, side_of, frames - 1)) is not None:
             return inner
     return ink
 
 
-def _ink(picture: Image.Image) -> np.ndarray | None:
+def _ink(picture: Image.Image, side: int) -> np.ndarray | None:
     """0 on paper and 1 on ink, whatever their colours and the light."""
     grey = np.asarray(picture.convert("L"), np.float32)
     rim = np.sort(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
@@ -63,8 +82,8 @@ def _ink(picture: Image.Image) -> np.ndarray | None:
     light = _is_light_on_dark(grey)
     if picture.mode == "RGB":  # coloured ink differs most from the paper in one channel
         grey = (np.max if light else np.min)(np.asarray(picture), 2).astype(np.float32)
-    grey = ndimage.gaussian_filter(255 - grey if light else grey, max(grey.shape) / 700)
-    darkness = _darkness(grey)
+    grey = ndimage.gaussian_filter(255 - grey if light else grey, side / 700)
+    darkness = _darkness(grey, side)
     peak = _peak(darkness)
     noise = np.median(darkness)  # the paper found by closing is its brightest grain
     return (
@@ -76,12 +95,12 @@ def _ink(picture: Image.Image) -> np.ndarray | None:
 
 def _is_light_on_dark(grey: np.ndarray) -> bool:
     """Ink is what departs furthest from its surroundings. In doubt it is dark."""
-    coarse = ndimage.median_filter(_resize(grey, (24, 24)), 9, mode="nearest")
-    departure = (grey - _resize(coarse, grey.shape)) ** 3
+    coarse = ndimage.median_filter(resize(grey, (24, 24)), 9, mode="nearest")
+    departure = (grey - resize(coarse, grey.shape)) ** 3
     return bool(departure[departure > 0].sum() > -2 * departure[departure < 0].sum())
 
 
-def _darkness(grey: np.ndarray) -> np.ndarray:
+def _darkness(grey: np.ndarray, side: int) -> np.ndarray:
     """How much darker each pixel is than the paper around it.
 
     Closing wipes out whatever is narrower than its window and leaves the paper, shadows included. The best
@@ -89,7 +108,7 @@ def _darkness(grey: np.ndarray) -> np.ndarray:
     """
     tried = []
     for share in (1 / 24, 1 / 12, 1 / 6, 1 / 3):
-        window = max(3, int(share * max(grey.shape)) | 1)
+        window = max(3, int(share * side) | 1)
         # The margin makes a dark table along the edge wide, so that it counts as ground.
         paper = ndimage.grey_closing(np.pad(grey, window, "edge"), window)[window:-window, window:-window]
         tried.append((paper - grey) / np.maximum(paper, 40))
@@ -133,6 +152,8 @@ def _evened(digit: np.ndarray) -> np.ndarray:
     if _THIN < _stroke_width(digit) / side < _THICK:
         return digit
     fine = np.pad(_fitted(digit, _FINE), _FINE // 8)
+    if fine.max() <= 0.02:  # too sparse to have strokes
+        return digit
     core = fine > 0.35 * np.quantile(fine[fine > 0.02], 0.9)
     distance = ndimage.distance_transform_edt(~core)
     # Measured a little way out, a grainy stroke is whole.
@@ -168,10 +189,10 @@ def _centred(digit: np.ndarray) -> np.ndarray:
 
 def _fitted(ink: np.ndarray, side: int) -> np.ndarray:
     shape = [max(1, round(length * side / max(ink.shape))) for length in ink.shape]
-    return _resize(ink, shape, Image.Resampling.HAMMING)
+    return resize(ink, shape, Image.Resampling.HAMMING)
 
 
-def _resize(
+def resize(
     values: np.ndarray, shape: Sequence[int], method: Image.Resampling = Image.Resampling.BILINEAR
 ) -> np.ndarray:
     return np.asarray(

@@ -3,16 +3,16 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from sigmoidlab.data.readers.cells import SWAPPED_MARKS, THOUSANDS, is_gap, is_number
 from sigmoidlab.errors import UserError
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
 LINES_LOOKED_AT = 60
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 Row = list[str]
 
@@ -24,6 +24,7 @@ class Layout:
     rows: list[Row]  # the first few of the data
     first_line: int  # of the data, from 1
     start: int  # where that line begins in the text
+    notes: Row
 
     @property
     def width(self) -> int:
@@ -33,11 +34,8 @@ class Layout:
         return [row[index] for row in self.rows if index < len(row) and row[index]]
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def find_layout(text: str, name: str, header: bool | None) -> Layout:
+def find_layout(text: str, name: str, header: bool | None, known: Collection[str] = ()) -> Layout:
+    """`known` are the names that the columns had in training, in lower case."""
     filled = (m for m in re.finditer(r"^.+$", text, re.MULTILINE) if m[0].strip(' \t,;|"'))
     lines = list(islice(filled, LINES_LOOKED_AT))
     if not lines:
@@ -48,9 +46,19 @@ def find_layout(text: str, name: str, header: bool | None) -> Layout:
     first = 0
     while first < len(rows) - 1 and _is_title(rows[first], rows[first + 1], width):
         first += 1
-    names = None
-    if header if header is not None else _is_header(rows[first], rows[first + 1 :]):
+    if header is None:
+        header = _is_header(rows[first], rows[first + 1 :]) or (
+            len({cell.casefold() for cell in rows[first]}.intersection(known)) > max(1, len(known) / 2)
+        )
+    names, notes = None, []
+    if header:
         names, first = [cell.lstrip("# ") or cell for cell in rows[first]], first + 1
+        if first < len(rows) - 1 and _is_second_header(rows[first], rows[first + 1 :]):
+            lower, first = rows[first], first + 1
+            are_names = len(set(lower)) == width and all(cell[:1].isalpha() for cell in lower)
+            is_better = are_names and (not all(names) or len("".join(lower)) > len("".join(names)))
+            notes.append(f"There are two header rows. The {'lower' if is_better else 'upper'} has the names.")
+            names = lower if is_better else names
         if len(names) == width + 1 and names[0] == "#":  # numpy's savetxt marks its header as a comment
             names = names[1:]
         elif len(names) == width - 1:  # R writes no name above its row names
@@ -60,26 +68,49 @@ def find_layout(text: str, name: str, header: bool | None) -> Layout:
         if len(names) < width:
             raise UserError(f"{name} has {len(names)} names above {width} columns. Name each column.")
     start = lines[first].start()
-    return Layout(separator, names, rows[first:], text.count("\n", 0, start) + 1, start)
+    return Layout(separator, names, rows[first:], text.count("\n", 0, start) + 1, start, notes)
 
 
 def find_decimal_mark(text: str, layout: Layout, name: str) -> str:
-    """A comma inside a number is a decimal mark, unless every such number could be in thousands."""
-    if layout.separator == ",":
-        pattern, possible = r'"[ +-]*(\d*,\d[\d,.]*)[eE\d+ -]*"', text.find('"', layout.start) >= 0
-    else:
-        pattern, possible = r"(?<![\w.,])(\d*,\d[\d,.]*)", text.find(",", layout.start) >= 0
-    found = None
-    for found in re.compile(pattern).finditer(text, layout.start) if possible else ():
-        if layout.separator == ";" or not _THOUSANDS.fullmatch(found[1]):
+    """One number that can be read in only one way decides for all."""
+    edge = r"\s" if layout.separator == SPACES else re.escape(layout.separator) + r"\n"
+    quote = '"' if layout.separator == "," else '"?'
+    cell = re.compile(
+        rf"(?<![^{edge}]) *{quote}[ +$€£-]*([\d.]*,\d[\d,.]*)[eE\d+ %€-]*{quote} *(?![^{edge}])"
+    )
+    doubtful = None
+    for found in cell.finditer(text, layout.start) if quote[-1] == "?" or '"' in text else ():
+        if not THOUSANDS.fullmatch(found[1]):
             return ","
-    if found:
-        line = text.count("\n", 0, found.start()) + 1
+        if not is_number(found[1]):  # like 1,234.5
+            return "."
+        if layout.separator == ";":
+            return ","
+        doubtful = doubtful or found
+    if doubtful := doubtful or _doubtful_point(text, layout):
+        line = text.count("\n", 0, doubtful.start(1)) + 1
         raise UserError(
-            f"{name}, row {line}: the comma in {found[1]} may mark decimals or thousands. "
-            "Save the numbers without it, or for decimals give data.decimal=comma (--decimal comma)."
+            f"{name}, row {line}: the mark in {doubtful[1]} may be for decimals or thousands. "
+            "Name the decimal mark: data.decimal=point or data.decimal=comma (in other commands, --decimal)."
         )
     return "."
+
+
+def _doubtful_point(text: str, layout: Layout) -> re.Match[str] | None:
+    """Where semicolons are usual, so is 1.261 for a thousand and more, in a column with the likes of 873."""
+    if layout.separator != ";":
+        return None
+    pointed = list(
+        re.compile(r'(?<![^;\n])[ "+-]*(\d*\.\d[\d.]*)[ "]*(?![^;\n])').finditer(text, layout.start)
+    )
+    if not pointed or not all(THOUSANDS.fullmatch(found[1].translate(SWAPPED_MARKS)) for found in pointed):
+        return None
+    rows = [_cells(line, ";") for line in text[layout.start :].splitlines()]
+    for k in range(layout.width):
+        cells = [row[k].lstrip("+-") for row in rows if k < len(row)]
+        if any(map(str.isdecimal, cells)) and any("." in cell and cell[0].isdecimal() for cell in cells):
+            return pointed[0]
+    return None
 
 
 def _best_reading(lines: list[str]) -> tuple[str, list[Row]]:
@@ -139,17 +170,40 @@ def _is_title(row: Row, below: Row, width: int) -> bool:
 
 def _is_header(row: Row, below: list[Row]) -> bool:
     numbers = [cell for cell in row if is_number(cell)]
-    columns = [[other[k] for other in below if k < len(other) and other[k]] for k in range(len(row))]
-    numeric = [sum(map(is_number, cells)) > len(cells) / 2 for cells in columns]
-    word_above_numbers = any(cell and not is_number(cell) and n for cell, n in zip(row, numeric, strict=True))
+    columns = _columns(below, len(row))
+    word_above_numbers = any(_is_word_above_numbers(*pair) for pair in zip(row, columns, strict=True))
+    # In a column of categories, a name is the one word that never comes again.
+    is_new = [
+        cell not in cells
+        for cell, cells in zip(row, columns, strict=True)
+        if len(set(cells)) < len(cells) / 2 and not is_number(cell) and not is_gap(cell)
+    ]
+    is_name = word_above_numbers or (sum(is_new) > 0.7 * len(is_new))
     if not numbers:
-        return word_above_numbers or not below or len(row) < _commonest_width(below)
-    # Columns may be named by counting, as pandas does by default.
-    counts = len(numbers) > 1 and all(map(str.isdecimal, numbers))
-    counts = counts and all(int(b) == int(a) + 1 for a, b in pairwise(numbers))
+        return is_name or not below or len(row) < _commonest_width(below)
+    # Columns may be named by counting, as pandas does by default, or by years or wavelengths.
+    values = [float(cell.replace(",", ".")) for cell in numbers]
+    steps = {round(b - a, 6) for a, b in pairwise(values)}
+    if len(steps) == 1 and 0 not in steps and (len(numbers) > 5 or (is_name and len(numbers) > 3)):
+        return True
     never_whole = any(
         cells and not any(map(str.isdecimal, cells))
-        for c, cells in zip(row, columns, strict=True)
-        if c in numbers
+        for cell, cells in zip(row, columns, strict=True)
+        if cell.isdecimal()
     )
-    return counts and (word_above_numbers or (numbers[0] in "01" and (len(numbers) > 4 or never_whole)))
+    counts = steps == {1} and all(map(str.isdecimal, numbers))
+    return counts and (word_above_numbers or (values[0] <= 1 and (len(numbers) > 4 or never_whole)))
+
+
+def _is_second_header(row: Row, below: list[Row]) -> bool:
+    """Further names, or units."""
+    pairs = zip(row, _columns(below, len(row)), strict=True)
+    return not any(map(is_number, row)) and sum(_is_word_above_numbers(*pair) for pair in pairs) > 1
+
+
+def _is_word_above_numbers(cell: str, cells: Row) -> bool:
+    return not is_gap(cell) and not is_number(cell) and sum(map(is_number, cells)) > len(cells) / 2
+
+
+def _columns(rows: list[Row], width: int) -> list[Row]:
+    return [[row[k] for row in rows if k < len(row) and not is_gap(row[k])] for k in range(width)]

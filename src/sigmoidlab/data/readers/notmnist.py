@@ -9,8 +9,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from sigmoidlab.data.readers.class_folders import Picture
 from sigmoidlab.data.readers.download import fetch
-from sigmoidlab.data.readers.folder import Picture, cached, decode, fingerprint
+from sigmoidlab.data.readers.folder import cached, decode, fingerprint
 from sigmoidlab.data.splits import TRAIN, Samples
 
 ARCHIVE = "notMNIST_small.tar.gz"

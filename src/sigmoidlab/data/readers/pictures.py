@@ -3,15 +3,40 @@
 import os
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from sigmoidlab.data.dataset import Description
+from sigmoidlab.data.readers.wide import Wide, first_bytes, has_wide_colour, own_white, wide_colour
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+    ".pbm",
+)
+_TURNS = {  # that undo each of EXIF's orientations
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 LARGEST_PICTURE = 120_000_000  # pixels
 
@@ -20,30 +45,100 @@ class UnreadableError(Exception):
     pass
 
 
-def open_picture(source: Path | IO[bytes], at_least: int) -> Image.Image:
+def open_picture(source: Path | IO[bytes], at_least: int, format_1: bool = False) -> Image.Image:
     """The content decides the format, not the name. A large JPEG is decoded small, to `at_least` a side."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(source, formats=_FORMATS) as picture:
             if picture.width * picture.height > LARGEST_PICTURE:
                 raise ValueError(f"more than {LARGEST_PICTURE:,} pixels")
             picture.draft(None, (at_least, at_least))
-            return plain_picture(picture)
+            if format_1:
+                return _as_in_format_1(picture)
+            return _plain_colour(picture, source) if has_wide_colour(picture, source) else _plain(picture)
     except Image.UnidentifiedImageError:
+        if first_bytes(source, 4) in (b"II*\0", b"MM\0*"):
+            raise UnreadableError("a TIFF that is damaged, or has 64 bits or floating-point colour") from None
         raise UnreadableError("not a PNG, JPEG, BMP, GIF, TIFF, WebP or PPM picture") from None
     except Exception as error:  # each of Pillow's decoders has errors of its own
         raise UnreadableError(str(error)) from None
 
 
+def is_picture(path: Path) -> bool:
+    """By its name, or else by its first bytes."""
+    if path.name.lower().endswith(SUFFIXES):
+        return True
+    with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS):
+        return True
+    return False
+
+
 def plain_picture(picture: Image.Image) -> Image.Image:
-    """Upright, opaque, and with eight bits for grey or for each of R, G and B."""
+    """Upright, opaque, and with eight bits for grey or for each of R, G and B.
+
+    A wide picture is scaled to its own white, and keeps its values in `info["wide"]` for `with_white`.
+    """
+    file = Path(os.fsdecode(getattr(picture, "filename", "")))
+    if file.is_file() and has_wide_colour(picture, file):
+        with Image.open(file) as stored:
+            is_unedited = stored.tobytes() == picture.tobytes()
+        if is_unedited:  # then its file still has the low bytes
+            return open_picture(file, max(picture.size))
+    return _plain(picture)
+
+
+def with_white(picture: Image.Image, white: float | None) -> Image.Image:
+    """A plain picture, scaled anew if it was wide and its dataset has a white."""
+    wide = picture.info.get("wide")
+    return _opaque(wide.narrowed(white)) if white and isinstance(wide, Wide) else picture
+
+
+def _plain(picture: Image.Image) -> Image.Image:
+    picture.load()
+    picture = _turned(picture, _orientation(picture))
+    if picture.mode[0] not in "IF":  # Pillow's own conversion would clip these
+        return _opaque(picture)
+    return _from_wide(Wide(np.nan_to_num(np.atleast_3d(np.asarray(picture)), posinf=0, neginf=0)))
+
+
+def _plain_colour(picture: Image.Image, source: Path | IO[bytes]) -> Image.Image:
+    orientation = _orientation(picture)  # first, because loading turns a TIFF and drops its tag
+    planes = np.moveaxis(wide_colour(picture, source), 2, 0).astype(np.float32)
+    values = np.dstack([np.asarray(_turned(Image.fromarray(plane), orientation)) for plane in planes])
+    if picture.mode == "RGB":
+        return _from_wide(Wide(values))
+    alpha = picture.getchannel("A")  # this loads it, so a TIFF's is upright already
+    return _from_wide(Wide(values, _turned(alpha, _orientation(picture))))
+
+
+def _from_wide(wide: Wide) -> Image.Image:
+    picture = _opaque(wide.narrowed(own_white(float(wide.values.max()))))
+    picture.info["wide"] = wide
+    return picture
+
+
+def _as_in_format_1(picture: Image.Image) -> Image.Image:
+    """Runs of that format have a checksum of exactly these pixels."""
     picture.load()
     if "exif" in picture.info or picture.format == "TIFF":
         picture = ImageOps.exif_transpose(picture)
-    if picture.mode[0] in "IF":  # Pillow's own conversion would clip these
-        values = np.nan_to_num(np.asarray(picture))
-        # Wide samples often hold fewer bits than they could.
-        white = next((top for top in (1, 255, 4095) if values.max() <= top), 65_535)
-        return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if picture.mode[0] not in "IF":
+        return _opaque(picture)
+    values = np.nan_to_num(np.atleast_3d(np.asarray(picture)))
+    return Wide(values).narrowed(next((top for top in (1, 255, 4095) if values.max() <= top), 65_535))
+
+
+def _orientation(picture: Image.Image) -> int:
+    """From EXIF, XMP or a PNG's text. Damage there is no reason to lose the picture."""
+    with suppress(Exception):
+        return int(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _turned(picture: Image.Image, orientation: int) -> Image.Image:
+    return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")
         grey, alpha = np.asarray(picture.convert("LA")).transpose(2, 0, 1)
@@ -65,11 +160,17 @@ def resized(picture: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
 
 def prepared(picture: Image.Image, data: Description) -> np.ndarray:
     """Pixels in the form of the pictures that a network was trained on."""
+    picture = with_white(picture, data.get("white"))
     if data["form"] != "digit":
         return resized(picture, data["shape"])
     from sigmoidlab.data.readers.handwriting import prepare_digit  # only digits pay for importing SciPy
 
     return prepare_digit(picture)[None]
+
+
+def resumes_format_1(like: Description | None) -> bool:
+    """Such a run must find its data as it was read then, faults and all."""
+    return bool(like and like.get("resumed") and like.get("format") == 1)
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:
