@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import handwriting, inputs, shapes, single, sweeps, unsupervised
+from benchmarks import handwriting, inputs, shapes, single, sweeps, tables, unsupervised
 
 SUITES = {
     "epoch": single.epoch,
@@ -13,6 +13,8 @@ SUITES = {
     "scaling": sweeps.scaling,
     "search": sweeps.search,
     "inputs": inputs.inputs,
+    "tables": tables.tables,
+    "reading": tables.reading,
     "shapes": shapes.shapes,
     "commands": inputs.commands,
     "ica": unsupervised.ica,

@@ -111,10 +111,7 @@ def handwriting(rounds):
         print("\nSet HANDWRITING to a folder of <set>/<digit>/ pictures to measure reading them.")
         return
     with tempfile.TemporaryDirectory() as scratch:
-        run = (
-            os.environ.get("RUN")
-            or sigmoidlab.train("experiment=accurate", f"hydra.run.dir={scratch}").folder
-        )
+        run = os.environ.get("RUN") or sigmoidlab.train(f"experiment=accurate hydra.run.dir={scratch}").folder
         model = sigmoidlab.load(run)
     sets = load_sets(Path(folder))
     scans = max(sets.values(), key=len)

@@ -43,6 +43,7 @@ def release_sweeps(rounds):
                 "data=csv",
                 f"data.path={table}",
                 "data.label=-1",
+                "data.batch_size=5",  # the last release's choice
                 "seed=range(64)",
                 "trainer.max_epochs=50",
             ),

@@ -54,6 +54,7 @@ def table(path):
 
 
 def events(folder):
+    folder = next(Path(folder).glob("(*)"), folder)
     return EventAccumulator(str(folder), size_guidance={"scalars": 0}, purge_orphaned_data=False).Reload()
 
 

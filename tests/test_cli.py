@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import hydra
@@ -160,6 +161,8 @@ def test_printed_commands_run_as_printed(cli):
 
 
 def test_training_from_inside_a_hydra_program_leaves_all_as_it_was(train, monkeypatch):
+    import_module("optuna")  # it gives its own logger a level as it loads
+
     def state():
         levels = [logging.getLogger(name).level for name in ("", "lightning.pytorch", "optuna")]
         hydras = HydraConfig.get().job.name, hydra.compose(overrides=["+a=1"]), version.getbase()

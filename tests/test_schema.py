@@ -272,3 +272,54 @@ def test_a_digit_table_with_its_labels_in_front_or_behind(train, cli):
         np.savetxt("ten.csv", np.hstack(parts), "%d", ",")
         assert cli("predict", run.folder, "ten.csv", "--output", "out.csv", "--overwrite").returncode == 0
         assert [row["label"] for row in table("out.csv")] == expected
+
+
+def test_trainings_decimal_mark_and_spellings_hold_for_a_lone_row():
+    rows = (
+        f"{'2.900' if k % 2 else 873};{k % 7},5;{('250.10', 'V45', '401.90')[k % 3]};{'ab'[k % 2]}\n"
+        for k in range(90)
+    )
+    Path("t.csv").write_text("w;x;code;label\n" + "".join(rows).replace("873;0,5", "874;0,5"))
+    model = sigmoidlab.load(
+        sigmoidlab.train("data=csv data.path=t.csv data.categorical=code trainer.max_epochs=1")
+    )
+    Path("row.csv").write_text("w;x;code\n2.900;1;V45\n")
+    assert model.encode("row.csv")[0, :2].tolist() == [2900, 1]
+    assert model.encode({"w": 1, "x": 1, "code": 250.1})[0, 2:].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        ("CustomerNo", np.arange(90) ** 3, "id"),
+        ("subject", ["art", "maths", "music"] * 30, "category"),
+        ("index", np.sin(np.arange(90)), "number"),
+        ("lifetime_value", 5e7 + np.arange(90) % 45, "number"),
+        ("created_at", 1.7e9 + np.arange(90) % 45, "time"),
+        ("tags", ["1,2", "2,3", "4"] * 30, "category"),
+    ],
+)
+def test_a_name_counts_only_where_the_values_agree(name, values, role):
+    frame = pd.DataFrame({"x": np.cos(np.arange(90)), name: values, "label": np.arange(90) % 2})
+    assert roles(read(frame)) == {"x": "number", name: role, "label": "label"}
+
+
+def test_a_rising_column_in_a_sorted_file_and_a_rival_label_are_asked_about():
+    frame = pd.DataFrame({"x": np.cos(np.arange(90)), "t": np.arange(90) / 2, "label": np.arange(90) > 40})
+    with pytest.raises(UserError, match=r"data.ignore=\[t\].*data.features=\[t\]"):
+        read(frame)
+    with pytest.raises(UserError, match=r"data\.label=Sex\n  data\.label=Survived"):
+        read(passengers(90)[["Age", "Survived", "Sex"]])
+
+
+def test_a_heavy_tail_is_no_slip():
+    amounts = np.random.default_rng(0).uniform(1, 100, 400) * np.where(np.arange(400) % 20, 1, 900)
+    assert "range" not in read(pd.DataFrame({"amount": amounts, "label": amounts > 100})).schema["columns"][0]
+
+
+def test_ignoring_a_feature_leaves_the_split_and_init_tells_of_rows_that_it_has_seen():
+    frame = passengers(300).drop(columns=["Name", "Cabin"])
+    assert np.array_equal(*(read(frame, label=-1, ignore=names).places for names in (None, ("Age", "Stamp"))))
+    first = fit(frame, "data.label=-1 data.holdout=false trainer.max_epochs=1")
+    notes = sigmoidlab.train(f"init={first.folder} data.holdout=true trainer.max_epochs=1").results["notes"]
+    assert "trained on 60 of the validation and test samples" in notes[-1]

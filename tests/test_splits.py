@@ -38,6 +38,12 @@ def test_copied_measurements_and_groups_stay_on_one_side_and_classes_in_proporti
         assert np.abs(np.bincount(labels[rows]) - np.bincount(labels) * share).max() < 15
 
 
+def test_an_oversampled_minority_stays_on_one_side():
+    origins = np.r_[np.arange(300), 300 + np.arange(300) % 8]
+    split = split_of(np.random.default_rng(0).normal(size=(308, 10))[origins], origins >= 300)
+    assert sum(len(set(origins[rows])) for rows in split) == 308
+
+
 @given(seed=st.integers(0, 1000), kind=st.sampled_from(["six patterns", "xor", "one common row"]))
 def test_a_pattern_that_recurs_by_nature_is_on_every_side(seed, kind):
     random = np.random.default_rng(seed)

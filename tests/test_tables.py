@@ -71,6 +71,8 @@ FORMS = {
             *([f"2020-01-{k % 28 + 1}", f'"no. {k}, dry"', *r] for k, r in enumerate(ROWS)),
         ]
     ),
+    "units in cells": text([HEADER, *([f"{row[0]} cm", *row[1:]] for row in ROWS)]),
+    "totals": text([HEADER, *ROWS, [""], ["Total", "458.6", "563.7", "179.9", "3"], ["Source: Fisher"]]),
     "currency": text([HEADER, *([f"${row[0]}", *row[1:]] for row in ROWS)]),
     "rows without a label": text([HEADER, *ROWS, [*"1234", ""], [*"1234", "?"], [*"1234", "NA"]]),
     "a label in capitals": CLEAN.replace("setosa", "SETOSA", 3),
@@ -128,7 +130,7 @@ def edited(row, column, cell, header=(HEADER,)):
         (b"PK\3\4 cut", "not a whole xlsx"),
         (edited(80, 0, "inf"), "row 82"),
         (edited(80, 4, "a,b"), "row 82: 6 cells"),
-        (edited(80, 0, '"1,234"'), "decimals or thousands"),
+        ("size,kind\n" + '873,cat\n"1,261",dog\n' * 9, "decimals or thousands"),
         (CLEAN.replace("sepal width", "sepal length"), "2 columns named"),
         ("", "is empty"),
         (text([HEADER]), "no data"),

@@ -13,10 +13,10 @@ from rich.table import Table
 from sigmoidlab.runs.scores import Scores, score_table
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> None:
     table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
     for index, column in enumerate(table.columns):
-        column.justify, column.overflow = "right" if index else "left", "fold"
+        column.justify, column.overflow = "left" if index < text_columns else "right", "fold"
     for row in rows:
         table.add_row(*map(str, row))
     # Users' names stay text, and a log file gets whole lines.

@@ -10,6 +10,7 @@ from sigmoidlab.cli.exits import short_errors, stop_on_signals
 
 COMMANDS = {
     "train": "train a network, or a sweep of them",
+    "list": "show the runs and sweeps in a folder",
     "predict": "label pictures, or a table's rows",
     "evaluate": "score a network on its test set or on other labelled data",
     "report": "write one HTML page on a run, a sweep, or several runs",

@@ -6,7 +6,7 @@ from pathlib import Path
 from sigmoidlab.cli.options import add_overwrite, check_outputs
 from sigmoidlab.cli.startup import importing
 from sigmoidlab.runs.files import write_atomically
-from sigmoidlab.runs.sweep_folder import Sweep, find_run
+from sigmoidlab.runs.sweep_folder import Sweep, find_run, holds_training
 
 
 def main(arguments: list[str]) -> None:
@@ -17,6 +17,11 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--output", type=Path, metavar="FILE.html", help="by default, in the first folder")
     add_overwrite(parser)
     given = parser.parse_args(arguments)
+    strays = [folder for folder in given.folders if folder.exists() and not holds_training(folder)]
+    if len(strays) < len(given.folders):  # as when the shell has expanded outputs/*
+        given.folders = [folder for folder in given.folders if folder not in strays]
+        for folder in strays:
+            print(f"Passed over {folder}, which holds no run.")
     first, *others = given.folders
     output = given.output or first / ("comparison.html" if others else "report.html")
     is_sweep = not others and Sweep(first).index_file.exists()

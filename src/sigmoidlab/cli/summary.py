@@ -49,7 +49,7 @@ def _summarise_sweep(sweep: Sweep) -> None:
     _print_facts(next(iter(trials.values())), index["seconds"]["fit"], sweep.folder)
     for verdict in (verdict for verdict in verdicts if verdict.rows[0].finished):
         best, test = verdict.rows[0], verdict.test_score()
-        title = "Winner:" if len(verdict.ties) == 1 else "Best mean:"
+        title = "Winner:" if verdict.has_winner else "Best mean:"
         print(f"{title:14}trial {best.name}{test and f', {test}'}. Retrain it with:")
         print(f"  {command_line(retraining_overrides(sweep, best.finished[0]))}", flush=True)
         if problem := trials[best.finished[0]].get("problem"):

@@ -84,6 +84,8 @@ def _unknown(key: str, cause: BaseException | None) -> UserError:
     """The choices made, such as `model=logreg`, decide which keys exist."""
     if key.startswith("data.") and (reader := READER_KEYS.get(key.removeprefix("data."))):
         return UserError(f"{key} is for data={reader}. Add data={reader}.")
+    if key in ("optimizer.l2", "optimizer.iterations"):
+        return UserError(f"{key} is for optimizer=lbfgs. Add that.")
     node = getattr(cause, "parent_node", None)
     config = OmegaConf.to_container(node._get_root()) if node is not None else {}
     known = [name for name, _ in flatten(config)]  # type: ignore[arg-type]

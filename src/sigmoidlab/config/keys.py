@@ -1,5 +1,6 @@
 """Nested settings, addressed by the dotted keys of Hydra's overrides."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from difflib import get_close_matches
@@ -30,6 +31,14 @@ def changed(config: Config, values: Config) -> Config:
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def by_key(overrides: list[str]) -> dict[str, str]:
+    """Without the rounding errors that Hydra's range() leaves in decimals."""
+    pairs = (word.partition("=")[::2] for word in overrides)
+    return {
+        key.lstrip("+"): f"{float(v):.12g}" if re.fullmatch(r"\d+\.\d{13,}", v) else v for key, v in pairs
+    }
 
 
 def unknown_setting(key: str, known: Iterable[str]) -> UserError:

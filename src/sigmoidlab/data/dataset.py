@@ -1,6 +1,7 @@
 """Labelled samples in memory, and their fixed split into training, validation and test parts."""
 
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -96,6 +97,14 @@ class Dataset:
         """A mask of those places, counted from the end of the test part, and round again."""
         places, pool = self.places - self.test_end, max(1, len(self.labels) - self.test_end)
         return (places >= 0) & ((places - start) % pool < end - start)
+
+    def count_among(self, rows: np.ndarray, values: np.ndarray) -> int:
+        """How many of `values` are copies of those rows. A pattern that recurs by nature is none."""
+        places = defaultdict(set)
+        for row, place in zip(rows.tolist(), self.places[rows].tolist(), strict=True):
+            places[hash(self.samples[row].tobytes())].add(place)
+        values = values.round().astype(np.uint8) if self.is_pictures else values
+        return sum(0 < len(places.get(hash(sample.tobytes()), ())) <= 2 for sample in values)
 
     def scaling(self, fold: int | None = None, folds: int = 1) -> Scaling:
         """Fitted on the training part."""

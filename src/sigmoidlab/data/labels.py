@@ -25,11 +25,12 @@ def label_key(name: str) -> tuple[int, int | str]:
 
 
 def spelling_key(word: str) -> str:
-    return str(label_key(word)[1])
+    """Of a category's value. pandas reads 250.10 as a number or as text, depending on the other rows."""
+    return str(label_key(word.rstrip("0") if re.fullmatch(r"-?\d+\.\d+", word) else word)[1])
 
 
 def positive_class(classes: Sequence[str], labels: np.ndarray, given: str | int | None) -> str | None:
-    """Of two classes, the one of interest: the one that says yes, or else the rarer."""
+    """Of two classes, the one of interest: the one that says yes, unless it is nearly all; else the rarer."""
     keys = [spelling_key(name.strip("'")) for name in classes]
     if given is not None:
         if len(classes) != 2 or (key := spelling_key(str(given).strip("'"))) not in keys:
@@ -39,7 +40,9 @@ def positive_class(classes: Sequence[str], labels: np.ndarray, given: str | int 
         return None
     says_yes = [key.casefold() in _YES for key in keys] if set(keys) != {"1", "2"} else []
     counts = np.bincount(labels, minlength=2)
-    return classes[says_yes.index(True) if sum(says_yes) == 1 else int(counts[1] <= counts[0])]
+    if sum(says_yes) == 1 and counts[says_yes.index(True)] <= 0.8 * len(labels):
+        return classes[says_yes.index(True)]
+    return classes[int(counts[1] <= counts[0])]
 
 
 def merge_spellings(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray, list[str]]:

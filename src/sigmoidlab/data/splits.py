@@ -33,6 +33,7 @@ class Samples:
     notes: Sequence[str] = ()
     names: Sequence[Any] = ()  # by which the user knows each: its line, or its file
     groups: np.ndarray | None = None  # rows with the same number stay on one side
+    cells: np.ndarray | None = None  # [rows, any] by which copies are told, in place of the values
 
 
 def side_named(name: str) -> int | None:
@@ -50,9 +51,11 @@ def assemble(name: str, found: Samples, holdout: bool = True, format: int = 2) -
     if not holdout:
         sides[sides == VAL] = TRAIN
 
-    copy_of = first_copies(samples)
-    if format > 1:  # format 1 took all identical rows for copies
-        copy_of = _without_natural_repeats(samples, copy_of)
+    if format == 1:  # it took all identical samples for copies
+        copy_of = first_copies(samples)
+    else:
+        cells = samples if found.cells is None else found.cells
+        copy_of = _without_natural_repeats(cells, first_copies(cells))
         copy_of = copy_of if found.groups is None else _joined(copy_of, found.groups)
     first_side = np.full(len(labels), TRAIN)
     np.minimum.at(first_side, copy_of, sides)
@@ -103,7 +106,8 @@ def first_copies(samples: np.ndarray) -> np.ndarray:
 def _without_natural_repeats(samples: np.ndarray, copy_of: np.ndarray) -> np.ndarray:
     """A row of measurements that comes twice is a copy. A pattern of a few small features just recurs.
 
-    It does so if independent columns would make it about as often, or if it is a large share of all rows.
+    It does so if independent columns would make it about as often, or if it is a large share of all rows,
+    or one of a few patterns.
     """
     counts = np.bincount(copy_of)
     repeated = np.flatnonzero(counts > 1)
@@ -114,7 +118,8 @@ def _without_natural_repeats(samples: np.ndarray, copy_of: np.ndarray) -> np.nda
         distinct, frequency = np.unique(column, return_counts=True)
         chance *= frequency[np.searchsorted(distinct, column[repeated])] / len(samples)
     times = counts[repeated]
-    recurs = (chance * len(samples) > 0.1 * times) | (times > max(10, len(samples) * _HELD_OUT / 2))
+    large_share = 0.15 if np.count_nonzero(counts) > 20 else 0
+    recurs = (chance * len(samples) > 0.1 * times) | (times > max(10, large_share * len(samples)))
     return np.where(np.isin(copy_of, repeated[recurs]), np.arange(len(samples)), copy_of)
 
 

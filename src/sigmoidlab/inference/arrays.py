@@ -8,8 +8,7 @@ from sigmoidlab.data.dataset import DIGIT_SHAPE, has_digit_form
 from sigmoidlab.errors import UserError
 
 _OVERSHOOT = 0.3  # that a resize may leave
-_DIMMEST_WHITE = 32
-_FAR = 5  # standard deviations
+_DIMMEST = 1 / 8  # of white
 
 
 def as_numbers(source: Any) -> np.ndarray | None:
@@ -49,15 +48,12 @@ def as_pixels(rows: np.ndarray, are_digits: bool) -> np.ndarray:
     return rows
 
 
-def check_units(scaled: np.ndarray) -> None:
-    """Refuses a table's rows if most lie far from training's in most features. `scaled` is standardised."""
-    varying = scaled[:, scaled.any(0)]
-    far = (np.abs(varying) > _FAR).sum(1)
-    if len(scaled) >= 5 and np.median(far) >= max(2, varying.shape[1] / 3):
-        raise UserError(
-            "These values are in a scale that training never saw. Give them in the training table's own "
-            "units, and in its order of columns: the network scales them itself."
-        )
+def is_out_of_scale(scaled: np.ndarray) -> bool:
+    """Whether a table's usual row lies far from training's in many features. `scaled` is standardised."""
+    features = np.count_nonzero(scaled.any(0))
+    # A few rows may be outliers, so they must lie further out.
+    reach, least = (3, max(2, features / 4)) if len(scaled) >= 5 else (5, max(3, features / 2))
+    return bool(np.median((np.abs(scaled) > reach).sum(1)) >= least)
 
 
 def _to_255(rows: np.ndarray, are_digits: bool) -> np.ndarray:
@@ -66,8 +62,8 @@ def _to_255(rows: np.ndarray, are_digits: bool) -> np.ndarray:
     white = np.where(high <= 1 + _OVERSHOOT, 1, 255)
     is_wrong = (low < -_OVERSHOOT * white) | (high > (1 + _OVERSHOOT) * white)
     # Between the two scales lie standardised pixels, and a dark picture in whole numbers.
-    dim = np.flatnonzero((white > 1) & (high < _DIMMEST_WHITE) & (low < high))
-    is_wrong[dim] |= are_digits | (rows[dim] % 1).any(1)
+    dim = np.flatnonzero((high < white * _DIMMEST) & (low < high))
+    is_wrong[dim] |= are_digits | ((white[dim] > 1) & (rows[dim] % 1).any(1))
     for row in np.flatnonzero(is_wrong)[:1]:
         raise UserError(
             f"Pixels must run from 0 to 255, or from 0 to 1, and sample {row} runs from {low[row]:.3g} to "

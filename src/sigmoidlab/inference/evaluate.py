@@ -69,9 +69,9 @@ def from_path(
         _indices(model, [picture.label for picture in pictures])  # before the slow part
         names = [picture.label for picture in pictures if inputs.add_picture_file(picture.path)]
     else:
-        from sigmoidlab.data.readers import encoding  # only tables pay for importing pandas
+        from sigmoidlab.data.readers import encoding, table_files  # only tables pay for importing pandas
 
-        table = encoding.open_for(model.data, path, decimal)
+        table = table_files.read_table(path, None, decimal, model.data)
         places = encoding.locate(table, model.data, labelled=True, label=label)
         assert places.label is not None
         names, rows, left_out = encoding.read_labels(table, places.label, model.classes)
@@ -93,9 +93,7 @@ def _trained_on(model: TrainedModel, values: np.ndarray) -> list[str]:
         return [
             "The training data is gone or has changed, so it is not known whether these samples were in it."
         ]
-    known = {hash(dataset.samples[row].tobytes()) for row in dataset.split(data.fold, data.folds).train}
-    values = values.round().astype(np.uint8) if dataset.is_pictures else values
-    seen = sum(hash(sample.tobytes()) in known for sample in values)
+    seen = dataset.count_among(dataset.split(data.fold, data.folds).train, values)
     note = (
         f"Warning: the network was trained on {seen:,} of these {len(values):,} samples, which flatters it."
     )

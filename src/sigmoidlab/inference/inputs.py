@@ -4,6 +4,7 @@
 """
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -52,6 +53,7 @@ class Inputs:
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     id_name: str | None = None
+    has_array: bool = False
 
     @property
     def values(self) -> np.ndarray:
@@ -65,6 +67,8 @@ class Inputs:
         """A caller in Python pairs results with inputs by position, so nothing may be skipped silently."""
         if self.skipped:
             raise UserError(f"{self.skipped[0]}. Remove it, or list the other files.")
+        for note in (note for note in self.notes if note.startswith("Warning: ")):
+            warnings.warn(note.removeprefix("Warning: "), stacklevel=3)
         return self
 
     def add(self, source: Any) -> None:
@@ -128,9 +132,9 @@ class Inputs:
             except (ValueError, EOFError):
                 raise UserError(f"{path} is not an array of numbers. Save one with numpy.save.") from None
         elif path.suffix.lower() in _TABLE_SUFFIXES or not is_picture:
-            from sigmoidlab.data.readers.encoding import open_for  # only tables pay for importing pandas
+            from sigmoidlab.data.readers.table_files import read_table  # only tables pay for importing pandas
 
-            table = open_for(self.data, path, self.decimal)
+            table = read_table(path, None, self.decimal, self.data)
             self._add_table(table, [f"{path}:{line}" for line in table.lines.tolist()])
         elif not self.add_picture_file(path):
             raise UserError(f"{self.skipped[-1]}. Save it as PNG or JPEG; a table's name must end in .csv.")
@@ -195,7 +199,7 @@ class Inputs:
                 "The array must hold finite numbers, in rows of one length. Remove or fill the rest."
             )
         if is_rows:
-            rows = array.reshape(-1, count)
+            rows, self.has_array = array.reshape(-1, count), True
             return self.add_rows(rows, self._numbered(prefix, len(rows)))
         if not 2 <= array.ndim <= 4:
             raise UserError(f"The array has shape {array.shape}, and the network takes [samples, {count}].")

@@ -15,7 +15,7 @@ from sigmoidlab.config.settings import parse
 from sigmoidlab.data.dataset import SCORED_AT_ONCE, Dataset, check_same_data
 from sigmoidlab.data.scaling import Scaling
 from sigmoidlab.errors import UserError
-from sigmoidlab.inference.arrays import check_units
+from sigmoidlab.inference.arrays import is_out_of_scale
 from sigmoidlab.inference.inputs import UNCLEAR, Inputs
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.checkpoints import load_checkpoint
@@ -78,8 +78,15 @@ class TrainedModel:
     def gather(self, source: Any, decimal: str | None = None) -> Inputs:
         reads_numbers = self.data["form"] == "digit" and all(len(name) == 1 for name in self.classes)
         (inputs := Inputs(self.data, decimal, reads_numbers and not self.rebuilds)).add(source)
-        if self.data["form"] == "table":
-            check_units(self.scaling(inputs.values[:: max(1, len(inputs.items) // 1000)]))
+        is_table = self.data["form"] == "table"
+        if is_table and is_out_of_scale(self.scaling(inputs.values[:: max(1, len(inputs.items) // 1000)])):
+            problem = (
+                "These values are in a scale that training never saw. Give them in the training table's own "
+                "units and order: the network scales them itself."
+            )
+            if inputs.has_array:  # a table's names vouch for its columns, so its rows may just be unusual
+                raise UserError(problem)
+            inputs.notes.append(f"Warning: {problem}")
         return inputs
 
     def dataset(self) -> Dataset:

@@ -12,7 +12,15 @@ from sigmoidlab.report.curves import overlaid
 from sigmoidlab.report.page import Page, Section, Table
 from sigmoidlab.runs.defaults import data_title, shareable
 from sigmoidlab.runs.folder import Results, Run
-from sigmoidlab.runs.scores import METRICS, Scores, full_scores, metric_title, score_table, show_interval
+from sigmoidlab.runs.scores import (
+    METRICS,
+    Scores,
+    full_scores,
+    metric_title,
+    score_table,
+    show_interval,
+    val_title,
+)
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.runs.uncertainty import (
     Difference,
@@ -62,7 +70,7 @@ def _group_sections(sweep: Sweep, rows: list[Row]) -> Iterator[Section]:
             )
         )
         yield Section(
-            "The winner" if len(verdict.ties) == 1 else "The best mean",
+            "The winner" if verdict.has_winner else "The best mean",
             " ".join([f"Trial {best.name}.{tested}", *verdict.sentences()]),
             tables=_differences(
                 {metric: verdict.between_the_best(metric) for metric in METRICS}, "best minus second"
@@ -101,7 +109,7 @@ def comparison_page(runs: Mapping[str, Run]) -> Page:
         sums = [{own["data"].get(key, name) for name, own in scored.items()} for key in ("checksum", "split")]
         if min(map(len, sums)) > 1:
             page.notices.append("These runs used different data, so their scores do not rank them.")
-        else:
+        elif part == "test" or all(val_title(own) != "training" for own in scored.values()):
             page.sections.extend(_paired({name: runs[name] for name in scored}, part))
     tables = [Table(["", *runs], differing)] if differing else []
     page.sections.append(Section("Settings that differ", "" if differing else "None.", tables=tables))

@@ -1,6 +1,7 @@
 """A run's folder: its config and its results."""
 
 import math
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from sigmoidlab.runs.scores import merit, monitored
 
 Results = dict[str, Any]
 
+EVENTS = "events.out.tfevents.0.sigmoidlab"
 SETTLED = ("finished", "diverged", "pruned")  # statuses after which a sweep leaves a trial alone
 SIGNS_OF_TRAINING = ("results.json", "metrics.csv", "best.ckpt", "last.ckpt", "sweep.json")
 # Settings that say where to train rather than what, and so may change on resume.
@@ -94,8 +96,14 @@ class Run:
     def update_results(self, changes: Results) -> None:
         write_json(self.results_file, {"format": FORMAT} | self.results | changes)
 
-    def create(self, job: Job) -> None:
+    def create(self, job: Job, label: str = "") -> None:
+        """TensorBoard calls a run by its events' folder, so they get one with the run's name and `label`."""
         self.config_file.parent.mkdir(parents=True, exist_ok=True)
+        label = re.sub(r"[^\w=,+.\[\] -]", "_", f"{job.config.get('name') or ''} {label}")[:80].strip(" .")
+        if label and not any(self.folder.glob(f"*/{EVENTS}")):
+            # In brackets, it cannot take the name of one of the run's files.
+            (self.folder / f"({label})").mkdir(exist_ok=True)
+            (self.folder / f"({label})" / EVENTS).touch()
         # config.yaml comes last: once it is there, the run can be resumed.
         files = {"hydra": {"hydra": job.hydra}, "overrides": job.overrides, "config": job.config}
         for name, content in files.items():

@@ -20,6 +20,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from sigmoidlab.config.keys import Config, flatten
 from sigmoidlab.errors import UserError
 from sigmoidlab.runs.files import append
+from sigmoidlab.runs.folder import EVENTS
+
+# TensorBoard opens on the group that sorts first, so each epoch's point on these curves goes there too.
+_FIRST_SCREEN = ("train/loss", "val/loss", "train/accuracy", "val/accuracy", "val/mse")
 
 
 class Logs:
@@ -27,10 +31,10 @@ class Logs:
 
     def __init__(self, folder: Path) -> None:
         self.table = folder / "metrics.csv"
-        self.events = folder / "events.out.tfevents.0.sigmoidlab"
+        self.events = next(folder.glob(f"*/{EVENTS}"), folder / EVENTS)
         self.new_rows: list[dict[str, Any]] = []
         self.new_events = io.BytesIO()
-        for path in (self.table, self.events):
+        for path in {self.table, self.events, self.events.parent} - {folder}:
             if path.is_symlink():  # writing would change a file outside the run
                 raise UserError(f"{path} is a link. Replace it with a file, or remove it.")
 
@@ -50,6 +54,9 @@ class Logs:
 
     def add_row(self, row: dict[str, Any]) -> None:
         self.new_rows.append(row)
+        self.add_scalars(
+            {f"_curves/{tag.replace('/', '_')}": row.get(tag) for tag in _FIRST_SCREEN}, row["step"]
+        )
 
     def add_scalars(self, values: dict[str, Any], step: int) -> None:
         known = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items() if v is not None]

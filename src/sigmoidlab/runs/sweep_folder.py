@@ -1,10 +1,13 @@
 """A sweep's folder: sweep.json, and a run's folder for each trial."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sigmoidlab.config.keys import by_key
 from sigmoidlab.errors import UserError
+from sigmoidlab.runs.defaults import shareable
 from sigmoidlab.runs.files import FORMAT, read_json, write_json
 from sigmoidlab.runs.folder import SIGNS_OF_TRAINING, Job, Run, check_unused
 from sigmoidlab.runs.migrations import migrate_config
@@ -56,14 +59,38 @@ class Sweep:
         """Makes a folder for each job, by name. Trials count once sweep.json lists them."""
         for name in jobs:
             check_unused(self.run(name).folder, SIGNS_OF_TRAINING)
-        for name, job in jobs.items():
-            self.run(name).create(job)
         known = self.index["trials"] if self.index_file.exists() else {}
-        self.update(**index, trials=known | {name: job.overrides for name, job in jobs.items()})
+        trials = known | {name: job.overrides for name, job in jobs.items()}
+        varied = [key for key, values in swept_values(trials).items() if len(values) > 1]
+        for name, job in jobs.items():
+            own = shareable(by_key(job.overrides))
+            self.run(name).create(
+                job, " ".join(f"{key.rpartition('.')[2]}={own[key]}" for key in varied if key in own)
+            )
+        self.update(**index, trials=trials)
 
     def update(self, **changes: Any) -> None:
         known = self.index if self.index_file.exists() else {}
         write_json(self.index_file, known | {"format": FORMAT} | changes)
+
+
+def swept_values(trials: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The values that the trials' overrides give each key."""
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    for overrides in trials.values():
+        for key, value in by_key(overrides).items():
+            found[key][value] = None
+    return {key: list(values) for key, values in found.items()}
+
+
+def holds_training(folder: Path) -> bool:
+    """Other Hydra programs leave a config too, but without our settings."""
+    run = Run(folder)
+    if Sweep(folder).index_file.is_file():
+        return True
+    return run.config_file.is_file() and (
+        run.results_file.exists() or b"early_stopping" in run.config_file.read_bytes()
+    )
 
 
 def find_run(folder: Path) -> Run:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean, stdev
 
+from sigmoidlab.config.keys import by_key
 from sigmoidlab.runs.files import write_csv
 from sigmoidlab.runs.folder import Results
 from sigmoidlab.runs.scores import METRICS, merit, metric_title, monitored, show_metric, val_title
 from sigmoidlab.runs.sweep_folder import Sweep
 
 REPEATS = ("seed", "data.fold")  # trials that differ only in these share a setting
-_DATA_KEYS = ("data.path", "data.test_path", "data.folds")
+_DATA_KEYS = ("data.path", "data.test_path", "data.folds", "data.holdout")
 _LOSS_KEYS = {"loss", "model", "model._target_", "experiment", "recipe", "data.class_weight"}
 
 
@@ -165,14 +166,6 @@ def show_mean(row: Row, metric: str, part: str = "val") -> str:
     return show_metric(metric, row.mean(metric, part)) + (
         "" if spread is None else f" ±{spread * 100:.2f}" if metric == "accuracy" else f" ±{spread:.2g}"
     )
-
-
-def by_key(overrides: list[str]) -> dict[str, str]:
-    """Without the rounding errors that Hydra's range() leaves in decimals."""
-    pairs = (word.partition("=")[::2] for word in overrides)
-    return {
-        key.lstrip("+"): f"{float(v):.12g}" if re.fullmatch(r"\d+\.\d{13,}", v) else v for key, v in pairs
-    }
 
 
 def retraining_overrides(sweep: Sweep, name: str) -> list[str]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from sigmoidlab.runs.scores import ERRORS, metric_title, show_interval, show_metric
+from sigmoidlab.config.keys import by_key
+from sigmoidlab.runs.scores import ERRORS, metric_title, show_interval, show_metric, val_title
 from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.runs.uncertainty import ByRow, Difference, paired_difference, read_by_row, sentence
-from sigmoidlab.sweep.leaderboard import Row, by_key
+from sigmoidlab.sweep.leaderboard import Row
 
 _COMPARED = ("accuracy", "precision", "recall", "f1", "auc", "mse")
 
@@ -27,10 +28,20 @@ class Verdict:
         counts = [own["samples"] for own in best.trials[best.finished[0]].get("val_classes", {}).values()]
         return "mse" if not counts else "auc" if max(counts) > 0.8 * sum(counts) else "accuracy"
 
+    @property
+    def is_on_training(self) -> bool:
+        return val_title(next(iter(self.rows[0].trials.values()))) == "training"
+
+    @property
+    def has_winner(self) -> bool:
+        """Rather than just a best mean."""
+        return len(self.ties) == 1 and not self.is_on_training
+
     @cached_property
     def differences(self) -> dict[str, Difference]:
         """The best minus each other row, by name. The best of many leads by luck, so they share the 5%."""
         best, *others = [row for row in self.rows if row.finished] or self.rows[:1]
+        others = [] if self.is_on_training else others
         own = self._by_row(best) if others else []
         found = {
             row.name: paired_difference(own, self._by_row(row), self.metric, 1 - 0.05 / len(others))
@@ -45,13 +56,15 @@ class Verdict:
         return [self.rows[0].name] * bool(self.rows[0].finished) + [name for name in lead if lead[name] <= 0]
 
     def between_the_best(self, metric: str) -> Difference | None:
-        if len(self.rows) < 2 or not self.rows[1].finished:
+        if len(self.rows) < 2 or not self.rows[1].finished or self.is_on_training:
             return None
         return paired_difference(self._by_row(self.rows[0]), self._by_row(self.rows[1]), metric)
 
     def sentences(self) -> list[str]:
         if not self.rows[0].finished:
             return []
+        if self.is_on_training:
+            return ["Training scores do not tell which setting is better. Add 'data.fold=range(5)'."]
         found = []
         if difference := self.between_the_best(self.metric):
             found.append(sentence(*self.names(), self.metric, difference))

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint as CheckpointCallback
@@ -16,7 +17,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torchmetrics import Metric
 
 from sigmoidlab.config.keys import Config, unknown_setting
-from sigmoidlab.config.settings import READER_KEYS, Data, Model, Settings, Target
+from sigmoidlab.config.settings import READER_KEYS, Data, Model, Settings, Target, parse
 from sigmoidlab.config.targets import built, construct, constructor
 from sigmoidlab.data.datamodule import DataModule
 from sigmoidlab.data.dataset import Dataset, Description
@@ -25,7 +26,7 @@ from sigmoidlab.data.sources import load_dataset
 from sigmoidlab.errors import UserError
 from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
-from sigmoidlab.runs.folder import Trial
+from sigmoidlab.runs.folder import Trial, placed
 from sigmoidlab.runs.migrations import migrate_description
 from sigmoidlab.runs.sweep_folder import Sweep, run_of
 from sigmoidlab.training.build import hyperparameters
@@ -50,7 +51,30 @@ class Datasets(dict[tuple[Data, str | None], Dataset]):
         if (key := (data.source, trial.settings.init)) not in self:
             origin = _origin(trial)
             self[key] = load_dataset(data, origin["data"] if origin else None, _as_format_1_read_it(trial))
+            if origin and (seen := _held_out_but_seen(self[key], data, origin)):
+                note = (
+                    f"Warning: the run in init= was trained on {seen:,} of the validation and test samples."
+                )
+                self[key] = replace(self[key], notes=(*self[key].notes, note))
         return self[key]
+
+
+def _held_out_but_seen(dataset: Dataset, data: Data, origin: Checkpoint) -> int:
+    """As far as the origin's own files are still there."""
+    theirs = parse(placed(origin["config"]))
+    if not (theirs.data.path and data.holdout) or (theirs.data.source, theirs.data.fold) == (
+        data.source,
+        data.fold,
+    ):
+        return 0
+    try:
+        earlier = load_dataset(theirs.data, origin["data"] if theirs.init else None, origin["data"])
+    except (UserError, OSError):
+        return 0
+    held_out = np.concatenate([dataset.rows(part, data.fold, data.folds) for part in ("val", "test")])
+    return earlier.count_among(
+        earlier.split(theirs.data.fold, theirs.data.folds).train, dataset.samples[held_out]
+    )
 
 
 def _as_format_1_read_it(trial: Trial) -> Description | None:

@@ -1,8 +1,8 @@
 """Applying a schema to a table. Training, predict, evaluate and embed all come through here."""
 
 import math
+import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from sigmoidlab.data.labels import spelling_key
 from sigmoidlab.data.readers.cells import GAPS, is_gap, is_number
 from sigmoidlab.data.readers.roles import has_id_name, numbers_the_rows
 from sigmoidlab.data.readers.table import Table
-from sigmoidlab.data.readers.table_files import read_table
 from sigmoidlab.data.schema import GAP, OTHER, Column, Schema, listed, used
 from sigmoidlab.errors import UserError
 
@@ -24,10 +23,6 @@ class Places(NamedTuple):
     inputs: tuple[int, ...]
     label: int | None
     id: int | None
-
-
-def open_for(schema: Schema, path: Path, decimal: str | None = None, header: bool | None = None) -> Table:
-    return read_table(path, header, decimal, {name.casefold() for name in schema.get("features", ())})
 
 
 def locate(table: Table, schema: Schema, labelled: bool = False, label: str | int | None = None) -> Places:
@@ -81,7 +76,7 @@ def encode(table: Table, schema: Schema, places: Places) -> tuple[np.ndarray, li
             ]
             unseen += [f"{word[:20]!r} in {table.title(k)}" for word in new]
     notes = [f"Gaps take the training part's mean: {listed(gaps)}."] * bool(gaps)
-    notes += [f"Values that training never saw count as gaps: {listed(unseen)}."] * bool(unseen)
+    notes += [f"Warning: values that training never saw count as gaps: {listed(unseen)}."] * bool(unseen)
     if len(schema["shape"]) == 1:
         return np.add(np.array(inputs, np.float64).T, 0.0, order="C"), notes  # -0.0 becomes 0.0
     if gaps:
@@ -99,6 +94,9 @@ def read_labels(
 ) -> tuple[list[str], np.ndarray, list[str]]:
     """The labels, the rows that have one, and a note on the rest. One of the `classes` is never a gap."""
     cells = table.text(column)
+    # numpy's savetxt writes 1 as 1.000000000000000000e+00.
+    plain = {w: f"{float(w):g}" for w in set(cells) - set(classes) if re.fullmatch(r"-?\d\.\d+e[+-]\d\d", w)}
+    cells = [plain.get(cell, cell) for cell in cells] if plain else cells
     spellings = set(cells)
     words = {word for word in spellings if not is_gap(word)}
     gaps = (
@@ -106,8 +104,11 @@ def read_labels(
         if words and all(map(is_number, words))
         else {w for w in spellings if w.casefold() in GAPS}
     )
-    if len(words) > 1 and not all(word.isupper() and len(word) <= 4 for word in words):
-        gaps.add("NA")  # R's gap, unless it stands beside codes such as EU
+    are_codes = (
+        all(word.isupper() and len(word) > 1 for word in words) and min(map(len, words), default=0) == 2
+    )
+    if len(words) > 1 and not are_codes and cells.count("NA") < len(cells) / 5:
+        gaps.add("NA")  # R's gap, unless it is common, or stands beside codes such as EU
     gaps -= set(classes)
     rows = np.flatnonzero([cell not in gaps for cell in cells])
     if not len(rows):
@@ -122,6 +123,9 @@ def read_labels(
 def _codes(table: Table, k: int, values: list[str]) -> tuple[np.ndarray, list[str]]:
     """Each cell's index among a category's `values`, or -1; and the spellings that got -1."""
     index = {spelling_key("" if value == GAP else value): n for n, value in enumerate(values)}
+    for word in ("none", "na"):  # pandas makes gaps of them, so a DataFrame has lost them
+        if word in index:
+            index.setdefault("", index[word])
     codes, spellings = table.words(k)
     known = [index.get(spelling_key(word), index.get(OTHER, -1)) for word in spellings]
     return np.array(known)[codes], [word for word, n in zip(spellings, known, strict=True) if n < 0]

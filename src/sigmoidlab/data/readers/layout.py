@@ -7,12 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from sigmoidlab.data.readers.cells import SWAPPED_MARKS, THOUSANDS, is_gap, is_number
+from sigmoidlab.data.readers.cells import as_number, is_gap, is_number
 from sigmoidlab.errors import UserError
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
-LINES_LOOKED_AT = 60
+LINES_LOOKED_AT, _NUMBERS_LOOKED_AT = 60, 5_000
 
 Row = list[str]
 
@@ -71,46 +71,47 @@ def find_layout(text: str, name: str, header: bool | None, known: Collection[str
     return Layout(separator, names, rows[first:], text.count("\n", 0, start) + 1, start, notes)
 
 
-def find_decimal_mark(text: str, layout: Layout, name: str) -> str:
-    """One number that can be read in only one way decides for all."""
+def find_decimal_mark(text: str, layout: Layout, name: str, usual: str | None = None) -> str:
+    """Numbers that can be read in only one way decide. Without any, training's `usual` mark does."""
     edge = r"\s" if layout.separator == SPACES else re.escape(layout.separator) + r"\n"
-    quote = '"' if layout.separator == "," else '"?'
+    marked = r"\d*[.,]\d[\d.,]*"
+    bare = r"\d*\.\d+" if layout.separator == "," else marked
+    before, after = r"[ +$€£-]*", r"(?:[eE][+-]?\d+)?[ %€]*"
     cell = re.compile(
-        rf"(?<![^{edge}]) *{quote}[ +$€£-]*([\d.]*,\d[\d,.]*)[eE\d+ %€-]*{quote} *(?![^{edge}])"
+        rf'(?<![^{edge}]) *(?:"{before}({marked}){after}"|{before}({bare}){after}) *(?![^{edge}])'
     )
-    doubtful = None
-    for found in cell.finditer(text, layout.start) if quote[-1] == "?" or '"' in text else ():
-        if not THOUSANDS.fullmatch(found[1]):
-            return ","
-        if not is_number(found[1]):  # like 1,234.5
-            return "."
-        if layout.separator == ";":
-            return ","
-        doubtful = doubtful or found
-    if doubtful := doubtful or _doubtful_point(text, layout):
-        line = text.count("\n", 0, doubtful.start(1)) + 1
-        raise UserError(
-            f"{name}, row {line}: the mark in {doubtful[1]} may be for decimals or thousands. "
-            "Name the decimal mark: data.decimal=point or data.decimal=comma (in other commands, --decimal)."
-        )
-    return "."
+    votes: Counter[str] = Counter()
+    doubtful: dict[str, tuple[str, int]] = {}
+    for found in islice(cell.finditer(text, layout.start), _NUMBERS_LOOKED_AT):
+        number = found[1] or found[2]
+        marks = [mark for mark in ".," if as_number(number, mark) is not None]
+        if len(marks) == 1 or (found[2] and layout.separator == ","):
+            votes[marks[0] if marks else "."] += 1
+        elif marks:
+            doubtful.setdefault("," if "," in number else ".", (number, found.start()))
+    if votes:
+        return votes.most_common(1)[0][0]
+    if usual or not doubtful:
+        return usual or "."
+    # Where semicolons are usual, so are decimal commas, and 1.261 for a thousand and more beside 873.
+    if layout.separator == ";" and "," in doubtful:
+        return ","
+    if "," not in doubtful and not (layout.separator == ";" and _mixes_whole_and_pointed(text, layout)):
+        return "."
+    number, place = doubtful.get(",") or doubtful["."]
+    line = text.count("\n", 0, place) + 1
+    raise UserError(
+        f"{name}, row {line}: the mark in {number} may be for decimals or thousands. Name the decimal mark: "
+        "data.decimal=point or data.decimal=comma (in other commands, --decimal)."
+    )
 
 
-def _doubtful_point(text: str, layout: Layout) -> re.Match[str] | None:
-    """Where semicolons are usual, so is 1.261 for a thousand and more, in a column with the likes of 873."""
-    if layout.separator != ";":
-        return None
-    pointed = list(
-        re.compile(r'(?<![^;\n])[ "+-]*(\d*\.\d[\d.]*)[ "]*(?![^;\n])').finditer(text, layout.start)
+def _mixes_whole_and_pointed(text: str, layout: Layout) -> bool:
+    rows = [_cells(line, layout.separator) for line in text[layout.start :].splitlines()]
+    columns = (
+        [cell.lstrip("+-") for cell in cells if is_number(cell)] for cells in _columns(rows, layout.width)
     )
-    if not pointed or not all(THOUSANDS.fullmatch(found[1].translate(SWAPPED_MARKS)) for found in pointed):
-        return None
-    rows = [_cells(line, ";") for line in text[layout.start :].splitlines()]
-    for k in range(layout.width):
-        cells = [row[k].lstrip("+-") for row in rows if k < len(row)]
-        if any(map(str.isdecimal, cells)) and any("." in cell and cell[0].isdecimal() for cell in cells):
-            return pointed[0]
-    return None
+    return any(0 < sum(map(str.isdecimal, cells)) < len(cells) for cells in columns)
 
 
 def _best_reading(lines: list[str]) -> tuple[str, list[Row]]:
@@ -198,7 +199,7 @@ def _is_header(row: Row, below: list[Row]) -> bool:
 def _is_second_header(row: Row, below: list[Row]) -> bool:
     """Further names, or units."""
     pairs = zip(row, _columns(below, len(row)), strict=True)
-    return not any(map(is_number, row)) and sum(_is_word_above_numbers(*pair) for pair in pairs) > 1
+    return not any(map(is_number, row)) and any(_is_word_above_numbers(*pair) for pair in pairs)
 
 
 def _is_word_above_numbers(cell: str, cells: Row) -> bool:

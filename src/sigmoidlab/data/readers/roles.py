@@ -8,16 +8,23 @@ import numpy as np
 
 from sigmoidlab.config import settings
 from sigmoidlab.data.labels import spelling_key
+from sigmoidlab.data.readers.cells import is_number
+from sigmoidlab.data.readers.leaks import check_label_is_hidden, check_none_counts_sorted_rows
 from sigmoidlab.data.readers.table import Table
 from sigmoidlab.data.schema import GAP, OTHER, Column, Schema, listed, setting, used
 from sigmoidlab.errors import UserError
 
 _LABEL_NAMES = ("label", "labels", "class", "target")
-_ID_NAME = re.compile(
-    r"(?i:#|id|index|unnamed: 0|row ?(number|names?)?|no\.|uuid|subject|patient|participant"
-    r"|.*[ _.-]id|id[ _].*)|.*[a-z]I[dD]"
+_OUTCOME_NAME = re.compile(
+    r"y|outcome|result|survived|diagnosis|churn|status|grade|severity|quality", re.IGNORECASE
 )
-_TIME_NAME = re.compile(r"time|date|epoch|unix|_at$|^ts$", re.IGNORECASE)
+# These two are matched with a name's words in lower case, as in "customer no".
+_ID_NAME = re.compile(
+    r"#|index|unnamed 0|row( ?(number|names?))?|no|uuid|subject|patient|participant|(.* )?id|id .*"
+    r"|(user|patient|customer|client|subject|sample|record|order|item|row)id"
+)
+_SERIAL_NAME = re.compile(r"sample|record|case|.* (no|nr|num|number|code|key)")
+_TIME_NAME = re.compile(r"\b(time(stamp)?s?|date(time)?|epoch|unix|ts)\b| at$")
 _TIME = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d"
     r"|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d+|[A-Za-z]{3,9} \d\d?, \d{4})([ T:].*)?"
@@ -25,12 +32,15 @@ _TIME = re.compile(
 _MOST_VALUES = 100  # of a category; the rest are OTHER
 _FEW_VALUES = 12
 _WILD = 50  # times the width of the bulk of a column's values
+_NINES = 10.0 ** np.arange(3, 10) - 1  # which often stand for a gap
 _SMALLEST_PICTURE = 64  # pixels
 
 
 def decide_schema(table: Table, data: settings.Data) -> tuple[Schema, list[str]]:
     """The schema, and notes on it."""
-    given = {key: _named(table, getattr(data, key)) for key in ("ignore", "categorical", "features", "group")}
+    given = {
+        key: table.all_named(getattr(data, key)) for key in ("ignore", "categorical", "features", "group")
+    }
     fixed = dict.fromkeys(given["ignore"], "ignored") | dict.fromkeys(given["group"], "group")
     label = _named_label(table, data.label)
     fixed |= {} if label is None else {label: "label"}
@@ -47,8 +57,9 @@ def decide_schema(table: Table, data: settings.Data) -> tuple[Schema, list[str]]
     if label is None:
         label = _likely_label(table, columns)
         columns[label] = {"name": table.title(label), "role": "label"}
+    if data.label is None:
         notes.append(f"The label is column {table.title(label)!r}. data.label= names another.")
-    schema: Schema = {"header": bool(table.names), "columns": columns}
+    schema: Schema = {"header": bool(table.names), "decimal": table.decimal, "columns": columns}
     if not used(schema):
         _keep_the_only_feature(table, columns)
     inputs = [k for k, column in enumerate(columns) if column["role"] in ("number", "category")]
@@ -63,10 +74,16 @@ def decide_schema(table: Table, data: settings.Data) -> tuple[Schema, list[str]]
             *notes,
             f"Each row is read as a picture of {side} by {side}. See data.form.",
         ]
-    _check_label_is_hidden(table, label, [k for k in inputs if k not in given["features"]], data)
-    wild = [cell for k in inputs if columns[k]["role"] == "number" for cell in _tame(table, k, columns[k])]
+    guessed = [k for k in inputs if k not in given["features"]]
+    check_label_is_hidden(table, label, guessed, data)
+    numbers = [k for k in guessed if columns[k]["role"] == "number"]
+    if len(inputs) > 1:
+        check_none_counts_sorted_rows(table, label, numbers, data)
+    wild = [cell for k in numbers for cell in _tame(table, k, columns[k])]
     if wild:
         notes.append(f"Far out of range, and so cut back to the others' range: {listed(wild, 5)}.")
+    if wild or any(column["role"] in ("id", "time", "text") for column in columns):
+        notes.append("data.features= keeps a column as it is.")
     for column in (column for column in columns if column.pop("repeats", False)):
         notes.append(
             f"{column['name']} repeats. To keep each on one side: {setting('group', column['name'])}"
@@ -75,32 +92,37 @@ def decide_schema(table: Table, data: settings.Data) -> tuple[Schema, list[str]]
 
 
 def has_id_name(table: Table, column: int) -> bool:
-    name = table.names[column] if table.names else None
-    return name is not None and bool(_ID_NAME.fullmatch(name) or (column == 0 and not name))
+    return bool(table.names) and bool(
+        _ID_NAME.fullmatch(name := _in_words(table, column)) or not (column or name)
+    )
 
 
 def numbers_the_rows(values: np.ndarray, is_first: bool) -> bool:
-    """Whole numbers that repeat far less than chance would have them, or that rise down the first column."""
+    """Whole numbers that count down the first column, or that repeat far less than chance would have them."""
     values = values[values == values]
     span = float(values.max()) - float(values.min()) + 1 if len(values) > 2 else 0
     if span < 0.9 * len(values) or not span or (values % 1).any():
         return False
     steps = np.diff(values.astype(np.float64))
-    if is_first and ((steps == 1).all() or (len(values) >= 10 and (steps > 0).all())):
+    if is_first and (steps > 0).all() and span <= len(values) * (2 if len(values) >= 10 else 1):
         return True
     expected_repeats = len(values) + span * math.expm1(-len(values) / span)
     return expected_repeats > 10 and len(values) - len(np.unique(values)) < expected_repeats / 10
 
 
-def _named(table: Table, names: settings.Columns) -> set[int]:
-    return {
-        table.named(name) for name in (names if isinstance(names, tuple) else [names]) if name is not None
-    }
+def _in_words(table: Table, column: int) -> str:
+    name = re.sub("(?<=[a-z])(?=[A-Z])", " ", table.names[column] if table.names else "")
+    return " ".join(re.findall(r"[^\W_]+|#", name.lower()))
 
 
 def _named_label(table: Table, label: str | int | None) -> int | None:
     if label is None:
-        return next((k for k in map(table.find, _LABEL_NAMES) if k is not None), None)
+        found = next((k for k in map(table.find, _LABEL_NAMES) if k is not None), None)
+        # A passenger's class is no label.
+        is_rivalled = found not in (None, table.width - 1) and any(
+            map(_OUTCOME_NAME.fullmatch, table.names or ())
+        )
+        return None if is_rivalled and found == table.find("class") else found
     return table.named(label)
 
 
@@ -108,12 +130,16 @@ def _role(table: Table, k: int, is_wanted: bool, is_categorical: bool) -> Column
     if is_categorical:
         return _category(table, k)[0]
     values, words = table.parsed(k)
-    filled, name = int((values == values).sum()), str(table.title(k))
+    filled = int((values == values).sum())
     if not filled:  # words such as NA and None are gaps only among numbers
         category = _category(table, k)[0]
         return category if len(set(category["values"]) - {GAP, OTHER}) > 1 else {"role": "empty"}
-    if has_id_name(table, k) and not is_wanted:
-        return {"role": "id", "repeats": len(table.words(k)[1]) < filled / 2}
+    name = _in_words(table, k)
+    is_named = has_id_name(table, k) or _SERIAL_NAME.fullmatch(name)
+    if is_named and not is_wanted and (len(words) or not (values[values == values] % 1).any()):
+        distinct = len(table.words(k)[1])
+        if distinct > 0.9 * filled or (distinct > _FEW_VALUES and has_id_name(table, k)):
+            return {"role": "id", "repeats": distinct < filled / 2}
     if not len(words):
         # Unix times in seconds or finer, and dates like 20240131.
         is_time = _TIME_NAME.search(name) and np.nanmin(values) > 1.9e7
@@ -128,14 +154,18 @@ def _role(table: Table, k: int, is_wanted: bool, is_categorical: bool) -> Column
     if not is_graded and (len(words) < filled / 10 or (len(words) < filled / 2 and len(spellings) <= 3)):
         title = table.title(k)
         table.numbers(
-            k, f"Mend the cell, or give {setting('categorical', [title])} or {setting('ignore', [title])}."
+            k,
+            f"Mend the cell or remove its row. For a column of words, "
+            f"give {setting('categorical', [title])} or {setting('ignore', [title])}.",
         )
-    if is_wanted:
+    if is_wanted or is_graded:
         return category
     if sum(count for word, count in spellings.items() if _TIME.fullmatch(word)) > 0.9 * spellings.total():
         return {"role": "time"}
     if share > 0.5:
         return category
+    if all(map(is_number, spellings)):  # with the other decimal mark
+        table.numbers(k)
     are_names = len(spellings) == spellings.total() and not any(" " in word for word in spellings)
     return {"role": "id" if are_names and (k == 0 or filled == len(values)) else "text"}
 
@@ -168,7 +198,16 @@ def _likely_label(table: Table, columns: list[Column]) -> int:
         if 1 < len(distinct) <= max(2, len(values) / 4) and not (distinct % 1).any() and not is_corner_pixel:
             ends[k] = len(distinct)
     if words != kept[-1:]:
-        words += [k for k, count in ends.items() if count == 2 or not words]
+        words += [
+            k for k, count in ends.items() if count <= (2 if words == kept[:1] else _FEW_VALUES) or not words
+        ]
+    words += [
+        k
+        for k in kept
+        if k not in words
+        and _OUTCOME_NAME.fullmatch(str(table.title(k)))
+        and len(table.words(k)[1]) <= _FEW_VALUES
+    ]
     if len(words) != 1:
         likely = sorted(words or kept[-1:], key=lambda k: (k != kept[-1], k))
         raise UserError(
@@ -210,37 +249,6 @@ def _as_picture(table: Table, columns: list[Column], inputs: list[int], form: st
     return {"shape": [1, side, side]} if are_bytes and is_smooth and (some > 127).mean() > 0.01 else None
 
 
-def _check_label_is_hidden(table: Table, label: int, inputs: list[int], data: settings.Data) -> None:
-    """Stops at a label that is one of several one-hot columns, or that another column repeats."""
-    codes, classes = table.words(label)
-    if len(codes) < 30 or len(classes) > len(codes) / 4:
-        return
-    firsts = np.unique(codes, return_index=True)[1]
-
-    def is_flag(k: int) -> bool:
-        return table.columns[k].dtype.kind != "O" and bool(np.isin(table.columns[k], (0, 1)).all())
-
-    def repeats_it(cells: np.ndarray) -> bool:
-        is_tied = (cells[:30] == cells[firsts[codes[:30]]]).all() and (cells == cells[firsts[codes]]).all()
-        return bool(is_tied) and len(set(cells[firsts].tolist())) == len(classes) > 1
-
-    telling = [k for k in inputs if repeats_it(table.columns[k])]
-    if not telling and is_flag(label):
-        total = table.columns[label].astype(np.int64)
-        for step in (-1, 1):
-            k = label + step
-            while total.min() < 1 and k in inputs and is_flag(k) and (total + table.columns[k]).max() == 1:
-                total, telling, k = total + table.columns[k], [*telling, k], k + step
-        telling = sorted(telling) if total.min() == 1 else []
-    if names := [table.title(k) for k in telling]:
-        ignored = [table.title(k) for k in sorted(_named(table, data.ignore))]
-        raise UserError(
-            f"In {table.name}, the label {table.title(label)!r} is given away by column {listed(names, 30)}. "
-            f"If they are one-hot classes, join them in one column. Or leave them out with\n  "
-            f"{setting('ignore', ignored + names)}\ndata.features= keeps them."
-        )
-
-
 def _tame(table: Table, k: int, column: Column) -> list[str]:
     """Names a few wild cells, such as 999999 for a gap, and gives their column the others' `range`."""
     values = table.numbers(k).astype(np.float64)
@@ -249,10 +257,12 @@ def _tame(table: Table, k: int, column: Column) -> list[str]:
         return []
     outer = math.ceil(0.1 * (len(distinct) - 1))
     low, high = distinct[outer], distinct[-1 - outer]
-    reach = _WILD * max(high - low, np.diff(distinct).min())
-    tame = distinct[(low - reach <= distinct) & (distinct <= high + reach)]
+    distance = np.maximum(low - distinct, distinct - high) / max(high - low, np.diff(distinct).min())
+    is_wild = distance > np.where(np.isin(np.abs(distinct), _NINES), _WILD / 10, _WILD)
+    tame = distinct[~is_wild]
     rows = np.flatnonzero((values < tame[0]) | (values > tame[-1]))
-    if not 0 < len(rows) <= max(1, len(values) / 10):
+    # Many different large values are a heavy tail, and may be the very signal.
+    if not 0 < is_wild.sum() <= 3 + len(values) / 500 or len(rows) > len(values) / 4:
         return []
     column["range"] = [float(tame[0]), float(tame[-1])]
     return [f"{values[row]:g} in row {table.lines[row]} of {table.title(k)!r}" for row in rows.tolist()]

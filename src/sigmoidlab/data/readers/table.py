@@ -1,7 +1,7 @@
 """A table's columns as numbers or words, with errors that name the row and the column."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sigmoidlab.data.readers.cells import GAPS, as_number, is_number
+from sigmoidlab.data.readers.cells import GAPS, as_numbers, is_number
 from sigmoidlab.errors import UserError
 
 
@@ -30,7 +30,10 @@ class Table:
     def of(cls, frame: pd.DataFrame, name: str = "The table") -> Self:
         frame = frame.reset_index() if frame.index.name and frame.index.name not in frame else frame
         names = None if frame.columns.dtype.kind == "i" else [str(column).strip() for column in frame.columns]
-        return cls(name, names, arrays_of(frame), np.arange(len(frame)))
+        columns = arrays_of(frame)
+        for cells in (cells for cells in columns if cells.dtype.kind == "O"):  # a cell may hold a list
+            cells[:] = [cell if isinstance(cell, Hashable) else str(cell) for cell in cells]
+        return cls(name, names, columns, np.arange(len(frame)))
 
     @property
     def width(self) -> int:
@@ -57,6 +60,9 @@ class Table:
             )
         return at
 
+    def all_named(self, names: str | int | Sequence[str | int] | None) -> set[int]:
+        return set(map(self.named, [names] if isinstance(names, str | int) else names or ()))
+
     def title(self, column: int) -> str | int:
         return self.names[column] if self.names and self.names[column] else column
 
@@ -70,7 +76,7 @@ class Table:
         if cells.dtype.kind != "O":
             return cells, np.flatnonzero(np.isinf(cells) if cells.dtype.kind == "f" else ())
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        numbers = (as_number(cell, self.decimal) for cell in distinct)
+        numbers = as_numbers(distinct.tolist(), self.decimal)
         values = np.array([np.inf if number is None else number for number in numbers])[codes]
         return values, np.flatnonzero(np.isinf(values))
 

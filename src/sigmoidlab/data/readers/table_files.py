@@ -5,7 +5,6 @@ import io
 import re
 import warnings
 import zlib
-from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -16,10 +15,12 @@ import pandas as pd
 
 from sigmoidlab.data.readers.layout import LINES_LOOKED_AT, SPACES, Layout, find_decimal_mark, find_layout
 from sigmoidlab.data.readers.table import Table, arrays_of
+from sigmoidlab.data.schema import Schema
 from sigmoidlab.errors import UserError
 
 LARGEST_TABLE = 2_000_000_000  # bytes
 _HEAD = 1_000_000  # characters, from which the layout is worked out
+_FOOTER = re.compile(r"(grand )?totals?:?|sum|mean|average|```|(source|notes?):.*", re.IGNORECASE)
 _MARKS = {"point": ".", "comma": ","}
 _ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # what spreadsheets write. Given more, short files are misread
 _NOT_READ = {
@@ -37,9 +38,10 @@ _NOT_READ = {
 
 
 def read_table(
-    path: Path, header: bool | None = None, decimal: str | None = None, known: Collection[str] = ()
+    path: Path, header: bool | None = None, decimal: str | None = None, schema: Schema | None = None
 ) -> Table:
-    """`known` are the names that the columns had in training, in lower case."""
+    """The `schema` of the training table helps to tell a header, and settles a doubtful decimal mark."""
+    schema = schema or {}
     suffix = path.suffix.lower()
     for kind in (kind for suffixes, kind in _NOT_READ.items() if suffix in suffixes.split()):
         raise UserError(f"{path} is {kind} ({suffix}). Give the table as CSV, xlsx or Parquet.")
@@ -48,7 +50,7 @@ def read_table(
         if content.startswith(b"PAR1"):
             return Table.of(pd.read_parquet(io.BytesIO(content)), str(path))
         if content.startswith(b"PK\3\4"):
-            content, notes = _first_sheet(content)
+            content, notes = _largest_sheet(content)
     except Exception as error:  # each reader has errors of its own
         raise UserError(f"{path} is not a whole xlsx or Parquet file ({error}). Save it again.") from None
     match = charset_normalizer.from_bytes(content, threshold=2, cp_isolation=_ENCODINGS).best()
@@ -60,8 +62,10 @@ def read_table(
         head = "".join(file.readlines(_HEAD) + list(islice(file, LINES_LOOKED_AT))) if match else "\0"
     if "\0" in head:
         raise UserError(f'{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
-    layout = find_layout(head.replace("\ufeff", " "), str(path), header, known)
-    mark = _MARKS[decimal] if decimal else find_decimal_mark(head, layout, str(path))
+    layout = find_layout(
+        head.replace("\ufeff", " "), str(path), header, {n.casefold() for n in schema.get("features", ())}
+    )
+    mark = _MARKS[decimal] if decimal else find_decimal_mark(head, layout, str(path), schema.get("decimal"))
 
     def parse(**options: Any) -> pd.DataFrame:
         with opened() as file:
@@ -70,6 +74,11 @@ def read_table(
 
     frame = parse()
     frame = frame.dropna(how="all") if frame[0].isna().any() else frame
+    while len(frame) > 1 and _FOOTER.fullmatch(last := str(frame[0].iloc[-1]).strip()):
+        if (frame[0] == frame[0].iloc[-1]).sum() > 1:  # then it is a value like any other
+            break
+        notes.append(f"Left out row {frame.index[-1]}, which begins with {last[:20]!r}.")
+        frame = parse(nrows=frame.index[-1] - layout.first_line).dropna(how="all")
     # Empty cells at the end of a row say nothing of the table's width.
     width = frame.shape[1]
     while width > layout.width and frame[width - 1].isna().all():
@@ -101,13 +110,13 @@ def _content(path: Path) -> bytes:
         raise UserError(f"{path} is not a whole gzip file. Get it again.") from None
 
 
-def _first_sheet(workbook: bytes) -> tuple[bytes, list[str]]:
+def _largest_sheet(workbook: bytes) -> tuple[bytes, list[str]]:
     """As CSV, since a sheet has titles and empty rows just as text does."""
     with warnings.catch_warnings(action="ignore"):  # of styles
         sheets = pd.read_excel(io.BytesIO(workbook), None, header=None, dtype=object, na_filter=False)
-    filled = [name for name, sheet in sheets.items() if len(sheet) > 1] or list(sheets)
-    notes = [f"Read the sheet {filled[0]!r}, the first of {len(filled)}."] * (len(filled) > 1)
-    return sheets[filled[0]].to_csv(header=False, index=False).encode(), notes
+    name = max(sheets, key=lambda name: sheets[name].size)
+    notes = [f"Read the sheet {name!r}, the largest of {len(sheets)}."] * (len(sheets) > 1)
+    return sheets[name].to_csv(header=False, index=False).encode(), notes
 
 
 def _parsed(file: IO[str], layout: Layout, name: str, **options: Any) -> pd.DataFrame:
