@@ -35,6 +35,12 @@ def test_tensorboard_opens_on_the_curves_and_names_trials_by_what_varied(sweep):
     ]
     first = swept.runs[0].folder
     tags = sorted(events(first).Tags()["scalars"])[:4]
-    assert tags == [f"_curves/{part}_{name}" for part in ("train", "val") for name in ("accuracy", "loss")]
+    assert tags == [f"_curves/{name}_{part}" for name in ("accuracy", "loss") for part in ("train", "val")]
     assert curve(first, tags[3]) == curve(first, "val/loss")
     assert len(curve(first, tags[0])) == len(table(first / "metrics.csv"))
+
+
+def test_tensorboard_calls_a_run_by_its_name(train):
+    folder = train("name=first", "engine=plain", "model.hidden=8").folder
+    assert list(EventMultiplexer().AddRunsFromDirectory(str(folder)).Runs()) == ["(first)"]
+    assert len(curve(folder, "_curves/loss_val")) == 2

@@ -50,8 +50,12 @@ def lines(
     caption: str,
     log_x: bool = False,
     chance: tuple[float, float] | None = None,
+    corner: float = 1.0,
 ) -> list[Picture]:
-    """The first ten are named and in colour, the rest grey. `chance` is a line's two ends."""
+    """The first ten are named and in colour, the rest grey.
+
+    `chance` has the ends of a line across the unit square, of which the best `corner` is shown.
+    """
     pictures: list[Picture] = []
     if not (curves := {name: xy for name, xy in curves.items() if np.isfinite(xy[1]).any()}):
         return pictures
@@ -68,7 +72,8 @@ def lines(
         axes.set(xlabel=x_label, ylabel=y_label)
         if chance:
             axes.plot((0, 1), chance, "--", color="0.5", linewidth=1)
-            axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+            low, high = (-0.02 * corner, 1.02 * corner), (1 - 1.02 * corner, 1 + 0.02 * corner)
+            axes.set(xlim=high if x_label == "recall" else low, ylim=high)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
         elif log_x:
             axes.set_xscale("log")
@@ -82,7 +87,7 @@ def lines(
         if below:
             axes.figure.legend(drawn[:named], names, loc="outside lower center", ncols=columns)
         else:
-            axes.legend(drawn, names)
+            axes.legend(drawn, names, loc="lower right" if chance else "best")
     return pictures
 
 

@@ -26,11 +26,24 @@ def ranking_curves(
         precise[name] = recall, precision
     share = float(np.mean([np.mean(labels == k) for k, _ in aucs] or 0))
     whose = f"For {positive}." if positive else "Each class against the rest."
-    caption = f"{whose} The dashed line is chance."
+    corner = 0.1 if min(aucs.values(), default=0) > 0.995 and len(labels) >= 1000 else 1
+    shown = (
+        "The dashed line is chance."
+        if corner == 1
+        else "The curves differ only in this corner, far from chance."
+    )
+    caption = f"{whose} {shown}"
     return [
-        *plots.lines(roc, "false positive rate", "true positive rate", f"ROC. {caption}", chance=(0, 1)),
         *plots.lines(
-            precise, "recall", "precision", f"Precision and recall. {caption}", chance=(share, share)
+            roc, "false positive rate", "true positive rate", f"ROC. {caption}", chance=(0, 1), corner=corner
+        ),
+        *plots.lines(
+            precise,
+            "recall",
+            "precision",
+            f"Precision and recall. {caption}",
+            chance=(share, share),
+            corner=corner,
         ),
     ]
 

@@ -35,23 +35,23 @@ def run_page(run: Run) -> Page:
     if "problem" in results:
         page.notices.append(results["problem"])
     if scores := full_scores(results):
-        text = (
-            f"From the best of {results['epochs']} epochs, number {results['best_epoch']}. Training took "
-            f"{results['seconds']['fit']:.1f} s on {results['device']}. Run {run.folder.absolute().name}."
+        text = f"From epoch {results['best_epoch']} of {results['epochs']}. " * (results["epochs"] > 1) + (
+            f"Training took {results['seconds']['fit']:.1f} s on {results['device']}. "
+            f"The run's folder is {run.folder.absolute().name}."
         )
         table = Table(*results_table("", scores, results["data"].get("positive")))
         page.sections.append(Section("Results", text, tables=[table]))
     if changes := differences(config):
         table = Table(["setting", "value"], list(changes.items()))
         page.sections.append(Section("Settings that differ from the defaults", tables=[table]))
-    curves = Section("Learning curves", pictures=own_curves(run))
+    curves = [Section("Learning curves", pictures=own_curves(run))] if results.get("epochs", 0) > 1 else []
     if run.best_checkpoint.exists():
         model = TrainedModel(run.best_checkpoint)
-        page.sections.extend([_network(model), curves])
+        page.sections.extend([_network(model), *curves])
         part = "test" if "test" in results else "val"  # a report never spends the test set
         _add_findings(page, model, part, list(scores)[-1] if scores else "validation")
-    elif curves.pictures:
-        page.sections.append(curves)
+    else:
+        page.sections.extend(curves)
     if "columns" in results.get("data", ()):
         page.sections.append(Section("How the table was read", code=as_text(results["data"])))
     everything = yaml.safe_dump(
@@ -83,6 +83,8 @@ def _add_findings(page: Page, model: TrainedModel, part: str, part_title: str) -
     if can_be_drawn(model):
         trained_on = own_part(model, "train")
         page.sections.append(Section("What it has learned", pictures=fitted_picture(model, *trained_on[:2])))
+    is_baseline = isinstance(model.network, DenseNetwork) and len(model.network.linears) == 1
+    page.sections.extend(_first_layer(model) if is_baseline else [])  # its weights are the finding
     by_class = [Table(*score_table("class", scores["classes"]))]
     page.sections.extend(
         [
@@ -98,7 +100,7 @@ def _add_findings(page: Page, model: TrainedModel, part: str, part_title: str) -
                 pictures=pictures + calibration(probabilities, data.labels, positive),
             ),
             _mistakes(model, data, probabilities),
-            *_first_layer(model),
+            *([] if is_baseline else _first_layer(model)),
             *_favourite_inputs(model, data),
         ]
     )

@@ -8,6 +8,8 @@ import io
 import os
 import time
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,26 +25,32 @@ from sigmoidlab.runs.files import append
 from sigmoidlab.runs.folder import EVENTS
 
 # TensorBoard opens on the group that sorts first, so each epoch's point on these curves goes there too.
-_FIRST_SCREEN = ("train/loss", "val/loss", "train/accuracy", "val/accuracy", "val/mse")
+_FIRST_SCREEN = list(product(("accuracy", "loss", "mse"), ("train", "val")))
 
 
 class Logs:
     """What is added waits in memory until `flush`."""
 
     def __init__(self, folder: Path) -> None:
-        self.table = folder / "metrics.csv"
-        self.events = next(folder.glob(f"*/{EVENTS}"), folder / EVENTS)
+        self.folder, self.table = folder, folder / "metrics.csv"
         self.new_rows: list[dict[str, Any]] = []
         self.new_events = io.BytesIO()
-        for path in {self.table, self.events, self.events.parent} - {folder}:
+
+    @cached_property
+    def events(self) -> Path:
+        """Found on first use, when the run's folder has been made."""
+        events = next(self.folder.glob(f"*/{EVENTS}"), self.folder / EVENTS)
+        for path in {self.table, events, events.parent} - {self.folder}:
             if path.is_symlink():  # writing would change a file outside the run
                 raise UserError(f"{path} is a link. Replace it with a file, or remove it.")
+        return events
 
     def start(self, config: Config, columns: Sequence[str], anew: bool) -> None:
         """Unless `anew`, only a file that was deleted begins again."""
+        has_events = self.events.exists()
         if anew or not self.table.exists():
             self.table.write_text(",".join(columns) + "\n", encoding="utf-8")
-        if anew or not self.events.exists():
+        if anew or not has_events:
             self.events.write_bytes(b"")
             self._add(Event(file_version="brain.Event:2"))
             self._add(Event(summary=_hyperparameters(config)))
@@ -55,7 +63,7 @@ class Logs:
     def add_row(self, row: dict[str, Any]) -> None:
         self.new_rows.append(row)
         self.add_scalars(
-            {f"_curves/{tag.replace('/', '_')}": row.get(tag) for tag in _FIRST_SCREEN}, row["step"]
+            {f"_curves/{name}_{part}": row.get(f"{part}/{name}") for name, part in _FIRST_SCREEN}, row["step"]
         )
 
     def add_scalars(self, values: dict[str, Any], step: int) -> None:

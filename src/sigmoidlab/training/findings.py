@@ -58,9 +58,7 @@ def published(
         data.dataset.places[rows],
         shares(model.task, model.loss, *map(torch.cat, zip(*pieces, strict=True))),
     )
-    write_by_row(
-        logs.table.parent, part, {"places": places} | {k: v.astype(np.float32) for k, v in by_row.items()}
-    )
+    write_by_row(logs.folder, part, {"places": places} | {k: v.astype(np.float32) for k, v in by_row.items()})
 
     logs.add_scalars(tagged("best" if part == "val" else part, scores), step)
     if "confusion" not in scores:
