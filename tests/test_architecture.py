@@ -9,7 +9,7 @@ LAYERS = [
     {"cli"},
     {"api"},
     {"config"},
-    {"unsupervised"},
+    {"unsupervised", "draw"},
     {"report"},
     {"sweep", "inference"},
     {"stack"},

@@ -12,6 +12,7 @@ COMMANDS = {
     "train": "train a network, or a sweep of them",
     "list": "show the runs and sweeps in a folder",
     "predict": "label pictures, or a table's rows",
+    "draw": "draw digits in a browser, and watch a network read them",
     "evaluate": "score a network on its test set or on other labelled data",
     "report": "write one HTML page on a run, a sweep, or several runs",
     "embed": "map a dataset by ICA, LLE or a trained network",
