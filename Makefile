@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm kill gpu lint benchmark
+.PHONY: demo test test-slurm kill gpu lint benchmark notebook
 
 demo: .venv/installed
 	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
@@ -29,6 +29,9 @@ lint: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[peers]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+notebook: .venv/installed
+	$(BIN)/jupyter execute --timeout=120 examples/tour.ipynb
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

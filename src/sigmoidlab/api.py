@@ -5,9 +5,10 @@ import os
 import shlex
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobReturn
@@ -17,6 +18,7 @@ from omegaconf import DictConfig
 from sigmoidlab.config.jobs import current_job, plain
 from sigmoidlab.config.keys import flatten, key_of
 from sigmoidlab.config.launcher import Launch, admit
+from sigmoidlab.config.overrides import as_overrides, as_sweep
 from sigmoidlab.config.program import Train, run_hydra, train_py
 from sigmoidlab.config.settings import parse
 from sigmoidlab.errors import UserError
@@ -26,16 +28,55 @@ from sigmoidlab.runs.trust import check_targets
 from sigmoidlab.training.watcher import Watcher
 
 
-def train(overrides: Sequence[str] | str = ()) -> Run | Sweep:
-    """Trains as the command line would, silently.
+def train(
+    overrides: Mapping[str, Any] | Sequence[str] | str = (), *, sweep: Mapping[str, Any] | None = None
+) -> Run | Sweep:
+    """Trains as the command line would. It is silent, except in a notebook.
 
-    A run has `.folder` and `.results`. A sweep, asked for by `-m` or `search=`, has `.runs` and `.winner`.
+    `overrides` is a dict, such as `{"model.hidden": [64, 32]}`, or the command line's words.
+    `sweep` has lists of values, such as `{"optimizer.lr": [0.01, 0.03]}`, and every combination is trained.
+
+    A run has `.folder` and `.results`. A sweep, which `-m` or `search=` also give, has `.runs` and `.winner`.
     """
-    task = Task(Watcher(), train_py())
+    if isinstance(overrides, Mapping):
+        overrides = as_overrides(overrides)
+    words = _words(overrides) if isinstance(overrides, str) else list(overrides)
     with _leaving_the_process_as_it_was():
-        task.run(_words(overrides) if isinstance(overrides, str) else overrides)
+        task = Task(_watcher(), train_py())
+        task.run(words + as_sweep(sweep) if sweep else words)
     assert task.trained
-    return task.trained
+    return (ShownRun if isinstance(task.trained, Run) else ShownSweep)(task.trained.folder)
+
+
+class ShownRun(Run):
+    """A run that a notebook can display. It equals the plain `Run` of its folder."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and self.folder == other.folder
+
+    __hash__ = Run.__hash__
+
+    def _repr_html_(self) -> str:
+        from sigmoidlab.report.notebook import run_html  # scripts are spared Matplotlib
+
+        return run_html(self)
+
+
+class ShownSweep(Sweep):
+    """Likewise, and so are its trials."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sweep) and self.folder == other.folder
+
+    __hash__ = Sweep.__hash__
+
+    def run(self, name: str) -> Run:
+        return ShownRun(super().run(name).folder)
+
+    def _repr_html_(self) -> str:
+        from sigmoidlab.report.notebook import sweep_html
+
+        return sweep_html(self)
 
 
 class Task:
@@ -121,6 +162,16 @@ class Task:
             check_targets(trial.settings.config)
             self._train(trial)
         return trial.run
+
+
+def _watcher() -> Watcher:
+    """A notebook's shell has a kernel. IPython in a terminal has none."""
+    ipython = sys.modules.get("IPython")
+    if not ipython or not hasattr(ipython.get_ipython(), "kernel"):
+        return Watcher()
+    from sigmoidlab.report.notebook import Notebook
+
+    return Notebook()
 
 
 def _words(line: str) -> list[str]:
