@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm kill gpu lint benchmark notebook
+.PHONY: demo test test-slurm kill gpu lint benchmark figures notebook
 
 demo: .venv/installed
 	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
@@ -29,6 +29,10 @@ lint: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[peers]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Its runs are kept in outputs/figures. Delete that folder to train them again.
+figures: .venv/installed
+	$(BIN)/python examples/figures.py
 
 notebook: .venv/installed
 	$(BIN)/jupyter execute --timeout=120 examples/tour.ipynb

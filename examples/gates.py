@@ -14,10 +14,11 @@ GATES = {  # each layer's W and b
     "XOR": [([[1, 1], [-1, -1]], [-0.5, 1.5]), ([[1, 1]], [-1.5])],
 }
 
-print("x     00 01 10 11")
-for name, layers in GATES.items():
-    network = MLP(2, [len(b) for _, b in layers[:-1]], 1, activation="step").requires_grad_(False)
-    for linear, (w, b) in zip(network.linears, layers, strict=True):
-        linear.weight[:], linear.bias[:] = torch.tensor(w), torch.tensor(b)
-    fired = Step()(network(X))
-    print(f"{name:4}", *(f"{value:2.0f}" for value in fired.flatten()))
+if __name__ == "__main__":
+    print("x     00 01 10 11")
+    for name, layers in GATES.items():
+        network = MLP(2, [len(b) for _, b in layers[:-1]], 1, activation="step").requires_grad_(False)
+        for linear, (w, b) in zip(network.linears, layers, strict=True):
+            linear.weight[:], linear.bias[:] = torch.tensor(w), torch.tensor(b)
+        fired = Step()(network(X))
+        print(f"{name:4}", *(f"{value:2.0f}" for value in fired.flatten()))
