@@ -28,6 +28,7 @@ RUNS = {  # as the lessons train them
     "xor_line": "data=csv data.path=examples/xor.csv data.holdout=false model=logreg",
     "xor": "data=csv data.path=examples/xor.csv data.holdout=false 'model.hidden=[4]'",
     "optimizers": "search=optimizers",
+    "sweep": "-m model.hidden=32,128 optimizer.lr=0.001,0.003,0.01,0.03",
     "mlp": "",
     "accurate": "experiment=accurate",
 }
@@ -172,6 +173,19 @@ def optimizers():
     return axes.figure
 
 
+def sweep():
+    panels = (figure := Figure((9, 3))).subplots(1, 2, sharey=True)
+    for run in trained("sweep").runs:
+        config = run.read_config()
+        axes = panels[int(config["model"]["hidden"] > 32)]
+        axes.plot(*curve(run, "val/accuracy"), marker=".", label=f"rate {config['optimizer']['lr']}")
+        axes.set(title=f"{config['model']['hidden']} hidden units", xlabel="epoch")
+    panels[0].set(ylabel="validation accuracy", ylim=(0.9, 0.99))
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1, 0))
+    panels[1].legend()
+    return figure
+
+
 def confusion():
     results = trained("mlp").results
     return confusion_picture(results["test_confusion"], results["data"]["classes"])
@@ -204,6 +218,7 @@ FIGURES = [
     slope,
     paths,
     optimizers,
+    sweep,
     confusion,
     noisy_weights,
     weights,

@@ -37,11 +37,7 @@ class Terminal(Watcher):
 
     def run_started(self, start: Start) -> None:
         self.folder = start.folder
-        uses = {"train": "train", "stopping": "choose the epoch", "val": "validate", "test": "test"}
-        data = start.settings.data
-        counts = start.parts | ({} if data.holdout or data.fold is not None else {"val": 0})
-        parts = ", ".join(f"{counts[part]:,} to {use}" for part, use in uses.items() if counts.get(part))
-        print(f"{data.name}: {parts}, on {start.device}")
+        print(f"{start.settings.data.name}: {start.samples}, on {start.device}")
         _print_recipe(start.settings)
         print(f"{_engine(start.settings)}, with {start.threads} CPU thread{'s' * (start.threads > 1)}")
         rows = [*start.layers, ("total", sum(count for _, count in start.layers))]

@@ -36,7 +36,9 @@ def with_recipe(config: Config, given: set[str]) -> Config:
 
     values["loss"] = "cross_entropy"
     if is_table and model["name"] == "logreg" and not any(map(_rules_out_lbfgs, given)):
-        config = config | {"optimizer": {"name": "lbfgs", "iterations": 500, "l2": 1.0}}
+        # scikit-learn's penalty, fading where there are rows enough for the textbook's plain fit.
+        l2 = min(1.0, max(300, 20 * dataset.shape[0]) / samples) ** 2
+        config = config | {"optimizer": {"name": "lbfgs", "iterations": 500, "l2": float(f"{l2:.2g}")}}
         values |= {"data.batch_size": "all", "trainer.max_epochs": 1}
     else:
         batch_size = min(128, max(32, samples // 16))

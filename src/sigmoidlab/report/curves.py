@@ -17,9 +17,10 @@ def curve(run: Run, column: str, along: str = "epoch") -> tuple[list[float], lis
 
 
 def own_curves(run: Run) -> list[Picture]:
-    pictures = []
+    pictures, has_validation = [], run.results.get("data", {}).get("holdout", True)
     for metric in ("loss", "accuracy"):
         curves = {"training": curve(run, f"train/{metric}"), "validation": curve(run, f"val/{metric}")}
+        curves = curves if has_validation else {"training": curves["training"]}
         pictures += plots.lines(
             curves, "epoch", metric, f"The training {metric} is the mean during each epoch."
         )

@@ -46,9 +46,8 @@ def odds_section(model: TrainedModel) -> Section:
         f"P({model.positive}) = σ(w · x + b), in the columns' own units. One unit more of a column adds its "
         "log-odds, and so multiplies the odds by its odds ratio."
     ) + f" These are the first {_MOST_ODDS} of {len(odds):,}." * (len(odds) > _MOST_ODDS)
-    if getattr(model.settings.optimizer, "l2", 0):
-        text += " As in scikit-learn, a penalty shrinks them where rows are few. To lift it, train with "
-        text += "optimizer=lbfgs optimizer.l2=0."
+    if l2 := getattr(model.settings.optimizer, "l2", 0):
+        text += f" A penalty of {l2:g} shrinks them a little; optimizer=lbfgs optimizer.l2=0 lifts it."
     return Section(
         f"The odds of {model.positive}", text, tables=[Table(["", "log-odds", "odds ratio"], rows)]
     )

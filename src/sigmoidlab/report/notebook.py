@@ -17,7 +17,6 @@ from sigmoidlab.runs.sweep_folder import Sweep
 from sigmoidlab.training.watcher import Start, Watcher
 
 _SECONDS_BETWEEN_UPDATES = 0.2
-_USES = {"train": "train", "stopping": "choose the epoch", "val": "validate", "test": "test"}
 # The report's own style would restyle the whole notebook. The classes keep a $ in a user's name a $.
 _TEMPLATE = """<div class="tex2jax_ignore mathjax_ignore">
 <h4>{{ page.title }}</h4>
@@ -72,9 +71,7 @@ class Notebook(Watcher):
             print(note)
 
     def run_started(self, start: Start) -> None:
-        data = start.settings.data
-        counts = start.parts | ({} if data.holdout or data.fold is not None else {"val": 0})
-        print("Samples:", ", ".join(f"{counts[k]:,} to {use}" for k, use in _USES.items() if counts.get(k)))
+        print("Samples:", start.samples)
         self._begin("Settings:", start.settings, start.epochs_done, start.epochs)
 
     def sweep_started(

@@ -88,9 +88,7 @@ def affine(x: Tensor | Sparse, w_t: Tensor, b: Tensor) -> Tensor:
         return x.by_sample.times(w_t).add_(b)
     if not x.is_cpu:  # one call in place of two
         return torch.baddbmm(b, _for_each(x, w_t), w_t)
-    if (
-        x.ndim == 3 and len(x) == 1 and _suits_onednn(x, w_t)
-    ):  # the trials' units side by side, as one wide layer
+    if x.ndim == 3 and len(x) == 1 and _suits_onednn(x, w_t):  # the trials side by side, as one wide layer
         wide = _onednn(x[0], w_t.mT.flatten(0, 1))
         return wide.unflatten(1, (len(w_t), -1)).transpose(0, 1).contiguous().add_(b)
     return product(_for_each(x, w_t), w_t).add_(b)

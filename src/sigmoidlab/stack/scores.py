@@ -62,8 +62,7 @@ class Classes:
         by_class = (found / named, found / self.support, 2 * found / (named + self.support))
         precision, recall, f1 = (values.nansum(1) / involved for values in by_class)
 
-        # The AUC is the mean rank of a class's own samples, less its least possible, as a share of the
-        # others.
+        # The AUC is a class's mean rank, less its least possible, as a share of the other samples.
         outputs = loss.output(z).mT.contiguous()
         ordered, own = sort(outputs), outputs.gather(2, self.members.expand(trials, -1, -1))
         ranks = (

@@ -37,14 +37,19 @@ class Verdict:
         """Rather than just a best mean."""
         return len(self.ties) == 1 and not self.is_on_training
 
+    @property
+    def confidence(self) -> float:
+        """The best of many leads by luck, so its comparisons share the 5%: Bonferroni's correction."""
+        return 1 - 0.05 / max(1, sum(bool(row.finished) for row in self.rows[1:]))
+
     @cached_property
     def differences(self) -> dict[str, Difference]:
-        """The best minus each other row, by name. The best of many leads by luck, so they share the 5%."""
+        """The best minus each other row, by name."""
         best, *others = [row for row in self.rows if row.finished] or self.rows[:1]
         others = [] if self.is_on_training else others
         own = self._by_row(best) if others else []
         found = {
-            row.name: paired_difference(own, self._by_row(row), self.metric, 1 - 0.05 / len(others))
+            row.name: paired_difference(own, self._by_row(row), self.metric, self.confidence)
             for row in others
         }
         return {name: difference for name, difference in found.items() if difference}
@@ -58,7 +63,9 @@ class Verdict:
     def between_the_best(self, metric: str) -> Difference | None:
         if len(self.rows) < 2 or not self.rows[1].finished or self.is_on_training:
             return None
-        return paired_difference(self._by_row(self.rows[0]), self._by_row(self.rows[1]), metric)
+        return paired_difference(
+            self._by_row(self.rows[0]), self._by_row(self.rows[1]), metric, self.confidence
+        )
 
     def sentences(self) -> list[str]:
         if not self.rows[0].finished:

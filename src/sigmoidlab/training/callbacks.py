@@ -85,8 +85,7 @@ class Recorder(Callback):
         record, model = self.record, self.model
         is_last = trainer.should_stop or trainer.global_step == trainer.max_steps
         is_last |= trainer.current_epoch + 1 == trainer.max_epochs
-        # Lightning skips a last validation that is off its beat, and the last weights could then never be the
-        # best.
+        # Lightning skips a last validation that is off its beat, though those weights may be the best.
         if is_last and (not self.val or self.val[0] < trainer.global_step):
             self._validated(trainer, self._score(model.network), model.network.state_dict())
         steps, samples, rates, tallies = zip(*self.batches, strict=True)

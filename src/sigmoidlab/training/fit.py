@@ -1,13 +1,10 @@
 """From a run's settings to its DataModule, Classifier and Trainer."""
 
 import inspect
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint as CheckpointCallback
@@ -17,24 +14,22 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torchmetrics import Metric
 
 from sigmoidlab.config.keys import Config, unknown_setting
-from sigmoidlab.config.settings import READER_KEYS, Data, Model, Settings, Target, parse
+from sigmoidlab.config.settings import Data, Model, Settings, Target
 from sigmoidlab.config.targets import built, construct, constructor
 from sigmoidlab.data.datamodule import DataModule
-from sigmoidlab.data.dataset import Dataset, Description
+from sigmoidlab.data.dataset import Dataset
 from sigmoidlab.data.scaling import Scaling
 from sigmoidlab.data.sources import load_dataset
 from sigmoidlab.errors import UserError
 from sigmoidlab.models.dense import DenseNetwork
-from sigmoidlab.runs.checkpoints import Checkpoint, load_checkpoint
-from sigmoidlab.runs.folder import Trial, placed
-from sigmoidlab.runs.migrations import migrate_description
-from sigmoidlab.runs.sweep_folder import Sweep, run_of
+from sigmoidlab.runs.folder import Trial
 from sigmoidlab.training.build import hyperparameters
 from sigmoidlab.training.callbacks import Recorder
 from sigmoidlab.training.checkpointing import RunCheckpoints
 from sigmoidlab.training.classifier import Classifier
 from sigmoidlab.training.device import choose_dtype
 from sigmoidlab.training.loggers import CallbackLogger
+from sigmoidlab.training.origins import as_format_1_read_it, held_out_but_seen, origin_of, take_weights
 from sigmoidlab.training.record import Record
 from sigmoidlab.training.schedules import WarmupDecay
 from sigmoidlab.training.session import hiding_unusable_gpus, quiet_lightning
@@ -49,52 +44,14 @@ class Datasets(dict[tuple[Data, str | None], Dataset]):
     def of(self, trial: Trial) -> Dataset:
         data = trial.settings.data
         if (key := (data.source, trial.settings.init)) not in self:
-            origin = _origin(trial)
-            self[key] = load_dataset(data, origin["data"] if origin else None, _as_format_1_read_it(trial))
-            if origin and (seen := _held_out_but_seen(self[key], data, origin)):
+            origin = origin_of(trial)
+            self[key] = load_dataset(data, origin["data"] if origin else None, as_format_1_read_it(trial))
+            if origin and (seen := held_out_but_seen(self[key], data, origin)):
                 note = (
                     f"Warning: the run in init= was trained on {seen:,} of the validation and test samples."
                 )
                 self[key] = replace(self[key], notes=(*self[key].notes, note))
         return self[key]
-
-
-def _held_out_but_seen(dataset: Dataset, data: Data, origin: Checkpoint) -> int:
-    """As far as the origin's own files are still there."""
-    theirs = parse(placed(origin["config"]))
-    if not (theirs.data.path and data.holdout) or (theirs.data.source, theirs.data.fold) == (
-        data.source,
-        data.fold,
-    ):
-        return 0
-    try:
-        earlier = load_dataset(theirs.data, origin["data"] if theirs.init else None, origin["data"])
-    except (UserError, OSError):
-        return 0
-    held_out = np.concatenate([dataset.rows(part, data.fold, data.folds) for part in ("val", "test")])
-    return earlier.count_among(
-        earlier.split(theirs.data.fold, theirs.data.folds).train, dataset.samples[held_out]
-    )
-
-
-def _as_format_1_read_it(trial: Trial) -> Description | None:
-    """What the run stored of its data. A trial that has not begun takes it from another of its sweep."""
-    data, folder = trial.settings.data, trial.run.folder
-    if data.format > 1 or not data.path:
-        return None
-
-    def choices(config: Config) -> list[object]:
-        return [config["data"].get(key) for key in ("name", *READER_KEYS)]
-
-    sweeps = (sweep for sweep in map(Sweep, (folder, *folder.parents[:2])) if sweep.index_file.exists())
-    others = (run for sweep in sweeps for run in sweep.runs if "data" in run.results_or_problem)
-    alike = {
-        run.read_config()["data"]["path"]: run
-        for run in ([trial.run] if "data" in trial.run.results else others)
-        if choices(run.read_config()) == choices(trial.settings.config)
-    }
-    run = alike.get(data.path) or next(iter(alike.values()), None)  # the file may have moved
-    return migrate_description(run.results["data"]) if run else None
 
 
 def make_data(trial: Trial, datasets: Datasets | None = None) -> DataModule:
@@ -104,7 +61,7 @@ def make_data(trial: Trial, datasets: Datasets | None = None) -> DataModule:
     data = DataModule(seed=settings.seed, pixels=pixels, **asdict(settings.data))
     data.dataset = (Datasets() if datasets is None else datasets).of(trial)
     data.dtype = choose_dtype(settings.trainer)
-    if origin := _origin(trial):
+    if origin := origin_of(trial):
         data.scaling = Scaling.restored(origin["scaling"])
     data.setup("fit")
     return data
@@ -126,8 +83,8 @@ def make_model(trial: Trial, data: DataModule) -> Classifier:
     if isinstance(model.network, DenseNetwork) and isinstance(settings.model, Model):
         model.network.reset_parameters(torch.Generator().manual_seed(settings.seed))
     model.to(choose_dtype(settings.trainer))
-    if origin := _origin(trial):
-        _take_weights(model.network, origin, data.classes)
+    if origin := origin_of(trial):
+        take_weights(model.network, origin, data.classes)
     if not settings.on_stack:
         _choose_optimizer(model, settings, len(data.split.train))
     return model
@@ -179,38 +136,6 @@ def make_trainer(record: Record, watcher: Watcher) -> Trainer:
 def check_trainer_options(settings: Settings) -> None:
     for key in settings.trainer_options.keys() - _TRAINER_KEYS:
         raise unknown_setting(f"trainer.{key}", (f"trainer.{name}" for name in _TRAINER_KEYS))
-
-
-def _origin(trial: Trial) -> Checkpoint | None:
-    """Where a run with `init=` finds its weights and its way of preparing inputs.
-
-    Once it has saved, in itself.
-    """
-    if not trial.settings.init:
-        return None
-    if trial.run.last_checkpoint.exists():
-        return load_checkpoint(trial.run.last_checkpoint)
-    path = Path(trial.settings.init)
-    if (
-        path.parent.name == "checkpoints" and path.is_file()
-    ):  # ModelCheckpoint's, which holds only the weights
-        weights = torch.load(path, "cpu", weights_only=True)["state_dict"]
-        own = {name.removeprefix("network."): tensor for name, tensor in weights.items()}
-        return load_checkpoint(run_of(path).best_checkpoint) | {"state_dict": own}
-    return load_checkpoint(path if path.is_file() else run_of(path).best_checkpoint)
-
-
-def _take_weights(network: torch.nn.Module, origin: Checkpoint, classes: Sequence[str]) -> None:
-    weights = origin["state_dict"]
-    if list(classes) != origin["data"]["classes"] and getattr(network, "task", None) != "reconstruction":
-        last = list(dict(network.named_parameters()))[-1].rpartition(".")[0]
-        weights |= {name: w for name, w in network.state_dict().items() if name.rpartition(".")[0] == last}
-    try:
-        network.load_state_dict(weights)
-    except RuntimeError:
-        raise UserError(
-            "The weights of the run in init= do not fit this model. Leave its model settings as they were."
-        ) from None
 
 
 def _choose_optimizer(model: Classifier, settings: Settings, samples: int) -> None:

@@ -20,6 +20,13 @@ class Start:
     epochs_done: int
     epochs: int  # 0 if there is no set end
 
+    @property
+    def samples(self) -> str:
+        data = self.settings.data
+        uses = {"train": "train", "stopping": "choose the epoch", "val": "validate", "test": "test"}
+        counts = self.parts | ({} if data.holdout or data.fold is not None else {"val": 0})
+        return ", ".join(f"{counts[part]:,} to {use}" for part, use in uses.items() if counts.get(part))
+
 
 class Watcher:
     def before_imports(self) -> None:

@@ -148,9 +148,8 @@ def _role(table: Table, k: int, is_wanted: bool, is_categorical: bool) -> Column
 
     category, share = _category(table, k)
     spellings = Counter(str(cell).strip() for cell in table.columns[k][words[:10_000]])
-    is_graded = (
-        len(category["values"]) <= _FEW_VALUES and share > 0.9 and min(spellings.values()) > 1
-    )  # 0, 1, 2+
+    # Like 0, 1, 2+
+    is_graded = len(category["values"]) <= _FEW_VALUES and share > 0.9 and min(spellings.values()) > 1
     if not is_graded and (len(words) < filled / 10 or (len(words) < filled / 2 and len(spellings) <= 3)):
         title = table.title(k)
         table.numbers(
