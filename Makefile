@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-slurm kill gpu lint benchmark figures notebook
 
 demo: .venv/installed
-	$(BIN)/python train.py data=mnist_5k experiment=accurate trainer.max_epochs=300
+	$(BIN)/python train.py data=mnist_5k experiment=accurate
 
 # The tests share the cores, so OpenMP's threads must sleep while they wait.
 test: .venv/installed

@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import handwriting, inputs, shapes, single, sweeps, tables, unsupervised
+from benchmarks import accuracy, handwriting, inputs, shapes, single, sweeps, tables, unsupervised
 
 SUITES = {
     "epoch": single.epoch,
@@ -13,6 +13,7 @@ SUITES = {
     "scaling": sweeps.scaling,
     "search": sweeps.search,
     "inputs": inputs.inputs,
+    "accuracy": accuracy.accuracy,
     "tables": tables.tables,
     "reading": tables.reading,
     "shapes": shapes.shapes,

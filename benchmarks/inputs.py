@@ -80,6 +80,7 @@ def commands(rounds):
                 "embed lle: 2,000 digits": ("embed", "lle", "--samples", 2_000 * scale, *out),
                 "embed RUN: 5,000 digits": ("embed", run, "--samples", 5_000 * scale, *out),
                 "report: a sweep of 26": ("report", sweep),
+                "list: 26 runs": ("list", sweep),
             }
         sized[1] |= {
             "report: a run": ("report", run),

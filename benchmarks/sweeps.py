@@ -38,15 +38,10 @@ def release_sweeps(rounds):
             "%.4g",
             ",",
         )
+        seeds = "data=csv", f"data.path={table}", "data.label=-1", "seed=range(64)", "trainer.max_epochs=50"
         sweeps = {
-            "64 seeds of a 200-row table": (
-                "data=csv",
-                f"data.path={table}",
-                "data.label=-1",
-                "data.batch_size=5",  # the last release's choice
-                "seed=range(64)",
-                "trainer.max_epochs=50",
-            ),
+            "64 seeds of a 200-row table": seeds,
+            "the same at batch 5, the last release's default": (*seeds, "data.batch_size=5"),
             "16 seeds": ("seed=range(16)", "trainer.max_epochs=3"),
             "16 rates at width 32": (rates(16), "model.hidden=32", "trainer.max_epochs=5"),
             "8 rates at width 300, batch 50": (

@@ -7,4 +7,4 @@ optimizer:
   lr: 0.01
   weight_decay: 0.01
 trainer:
-  max_epochs: 400
+  max_epochs: 300
