@@ -157,11 +157,15 @@ def test_the_cheap_figures_are_drawn_from_nothing(figures):
 def test_every_lesson_has_a_small_figure_that_the_script_draws_from_its_commands(figures):
     assert len(LESSONS) == 9 and all("](figures/" in text for text in LESSONS.values())
     files = {path.stem: path.stat().st_size for path in ROOT.glob("docs/figures/*")}
-    assert set(re.findall(r"figures/(\w+)\.png", TEXTBOOK)) == {draw.__name__ for draw in figures.FIGURES}
-    assert files.keys() == {draw.__name__ for draw in figures.FIGURES} and max(files.values()) < 60_000
+    assert set(re.findall(r"figures/(\w+)\.png", TEXTBOOK + PAGES[0].read_text())) == files.keys()
+    assert (
+        files.keys() == {"draw", *(draw.__name__ for draw in figures.FIGURES)}
+        and max(files.values()) < 60_000
+    )
     taught = re.findall(r"train\.py (.*?) ?hydra\.\w+\.dir=outputs/(\w+)", TEXTBOOK)
     assert {name for words, name in taught if figures.RUNS.get(name) == words} == {*figures.RUNS} - {
-        "accurate"
+        "accurate",
+        "sweep",
     }
 
 

@@ -211,14 +211,16 @@ def test_only_a_sweeps_workers_touch_a_card(sweep, listed_gpus, monkeypatch):
         sweep("trainer.accelerator=gpu", "seed=0")
 
 
-def test_a_cpu_sweep_does_not_fork_once_cuda_has_started(sweep, monkeypatch):
+@pytest.mark.parametrize("started", ["cuda", "autograd"])
+def test_a_cpu_sweep_does_not_fork_what_would_not_survive_it(sweep, monkeypatch, started):
     methods, get_context = [], local.multiprocessing.get_context
-    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: not methods)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: started == "cuda" and not methods)
+    monkeypatch.setattr("sigmoidlab.sweep.worker._has_autograd", lambda: False)  # only a fork inherits this
     monkeypatch.setattr(
         local.multiprocessing, "get_context", lambda name: methods.append(name) or get_context(name)
     )
     assert sweep("seed=0", "engine=plain").winner
-    assert methods == ["spawn"]
+    assert methods == ["fork"] * (started == "autograd") + ["spawn"]
 
 
 @pytest.mark.parametrize(("given", "indices"), [("auto", [0, 1]), (1, [0]), ((1,), [1]), ((0, 1), [0, 1])])

@@ -221,8 +221,11 @@ def test_predictions_carry_the_id_and_each_class(run, cli):
         for row in rows
     )
     assert "'unheard of' in Port" in answer.stderr
+    with pytest.warns(UserWarning, match="'unheard of' in Port"):
+        sigmoidlab.load(run).predict(new)
 
 
+@pytest.mark.filterwarnings("ignore:values that training never saw")
 @given(seed=st.integers(0, 99), form=st.sampled_from(["frame", "dict", "file", "headerless"]))
 def test_a_rows_prediction_never_depends_on_the_others(run, seed, form):
     model, frame = sigmoidlab.load(run), passengers(12, seed)

@@ -37,9 +37,10 @@ class Worker:
         self.group: Group | None = None  # that it is training
         self.start()
 
-    def start(self) -> None:
+    def start(self, may_fork: bool = True) -> None:
         # A fork shares the imports and the data. CUDA does not survive one, and only Linux is safe for it.
-        forks = sys.platform == "linux" and self.device.type == "cpu" and not torch.cuda.is_initialized()
+        forks = may_fork and sys.platform == "linux" and self.device.type == "cpu"
+        forks = forks and not torch.cuda.is_initialized()
         context: Any = multiprocessing.get_context("fork" if forks else "spawn")
         self.pipe, theirs = context.Pipe()
         arguments = (theirs, self.device, self.datasets if forks else Datasets())
@@ -49,7 +50,8 @@ class Worker:
 
     def ready(self) -> Ready:
         try:
-            return self.pipe.recv()
+            self.has_autograd = (answer := self.pipe.recv()).has_autograd
+            return answer
         except (EOFError, OSError):
             self.process.join()
             raise UserError(
@@ -58,6 +60,10 @@ class Worker:
             ) from None
 
     def give(self, task: Task, trials: Group) -> None:
+        if not self.has_autograd and not task.trials[0].settings.on_stack:
+            self.stop()
+            self.start(may_fork=False)
+            self.ready()
         self.group = trials
         with suppress(OSError):  # a dead worker shows at the next read
             self.pipe.send(task)

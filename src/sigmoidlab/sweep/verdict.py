@@ -35,7 +35,8 @@ class Verdict:
     @property
     def has_winner(self) -> bool:
         """Rather than just a best mean."""
-        return len(self.ties) == 1 and not self.is_on_training
+        rivals = [row for row in self.rows[1:] if row.status not in ("pruned", "diverged")]
+        return len(self.ties) == 1 and len(self.differences) >= len(rivals) and not self.is_on_training
 
     @property
     def confidence(self) -> float:

@@ -28,6 +28,7 @@ _SECONDS_BETWEEN_NEWS = 0.1
 class Ready(NamedTuple):
     free_bytes: int = 0  # on its GPU
     problem: str | None = None  # that makes its GPU useless
+    has_autograd: bool = True
 
 
 class Task(NamedTuple):
@@ -92,11 +93,20 @@ def _work(reporter: Reporter, device: torch.device, datasets: Datasets) -> None:
 
 def _start(device: torch.device) -> Ready:
     if device.type != "cuda":
-        return Ready()
+        return Ready(has_autograd=_has_autograd())
     if problem := gpu_problem(device):
         return Ready(problem=problem)
     torch.cuda.set_device(device)
     return Ready(torch.cuda.mem_get_info(device)[0])
+
+
+def _has_autograd() -> bool:
+    """On a machine with an accelerator, it does not survive a fork once the parent has used it."""
+    try:
+        torch.ones((), requires_grad=True).backward()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _train(task: Task, watcher: Watcher, device: torch.device, datasets: Datasets) -> Done:
