@@ -18,7 +18,8 @@ import torch
 
 from sigmoidlab.runs.folder import Run
 
-TRAIN = [sys.executable, str(Path(__file__).resolve().parents[1] / "train.py")]
+ROOT = Path(__file__).resolve().parents[1]
+TRAIN = [sys.executable, str(ROOT / "train.py")]
 SMALL = ["data=mnist_5k", "trainer.accelerator=cpu"]
 GRID = ["-m", "model.hidden=16,32", "optimizer.lr=0.01,0.03,1e6", "seed=0,1"]
 KINDS = {
@@ -26,6 +27,13 @@ KINDS = {
     "run, plain": ["trainer.max_epochs=50", "model.dropout=0.1", "data.augment=0.5"],
     "sweep": [*GRID, "trainer.max_epochs=60", "early_stopping.patience=25"],
     "sweep, plain": [*GRID, "trainer.max_epochs=12", "engine=plain"],
+    "sweep, table": [
+        "-m",
+        "data=csv",
+        f"data.path={ROOT}/examples/sleep.csv",
+        "model=mlp,logreg",
+        "data.fold=range(5)",
+    ],
     "search": [
         "search=hidden_lr",
         "search.trials=16",
@@ -40,7 +48,7 @@ def launch(kind, folder):
     """Resumes if there is anything to resume."""
     begun = (folder / ("sweep.json" if not kind.startswith("run") else ".hydra/config.yaml")).exists()
     place = f"hydra.{'run' if kind.startswith('run') else 'sweep'}.dir='{folder}'"
-    words = [f"resume='{folder}'"] if begun else [*KINDS[kind], *SMALL, place]
+    words = [f"resume='{folder}'"] if begun else [*SMALL, *KINDS[kind], place]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen([*TRAIN, *words], cwd=folder.parent, start_new_session=True, text=True, **pipes)
 

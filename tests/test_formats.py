@@ -58,3 +58,23 @@ def test_a_run_that_was_cut_short_resumes_to_its_releases_own_scores(monkeypatch
             scores, rel=1e-3 if kind == "own" else 1e-5
         )
     assert [row["epoch"] for row in table(run.folder / "metrics.csv")] == list("1234"[: results["epochs"]])
+
+
+def test_format_2s_search_opens_whole(monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "format2", "old"))
+    expected, before = np.loadtxt("probabilities.txt"), table("search/leaderboard.csv")
+    np.testing.assert_allclose(sigmoidlab.load("search").probabilities("table.csv"), expected, atol=1e-6)
+    swept = sigmoidlab.train("resume=search")
+    assert [{key: row[key] for key in before[0]} for row in table(swept.leaderboard_file)] == before
+    assert "paired 95% interval" in sweep_page(swept).html()
+    assert run_page(swept.winner).notices == []
+
+
+def test_a_format_1_sweep_keeps_its_columns_and_split_in_a_trial_that_had_not_begun():
+    shutil.copytree(FORMAT_1, "old")
+    before = (run := Run(Path("old/sweep/1"))).results
+    for file in run.folder.glob("[!.]*"):
+        file.unlink()
+    sigmoidlab.train("resume=old/sweep data.path=old/table.csv")
+    assert run.results["data"]["checksum"] == before["data"]["checksum"]
+    assert run.results["val"]["loss"] == pytest.approx(before["val"]["loss"], rel=1e-5)

@@ -1,0 +1,6 @@
+- data=csv
+- data.path=table.csv
+- data.group=family
+- trainer.max_epochs=4
+- model=logreg
+- data.class_weight=balanced

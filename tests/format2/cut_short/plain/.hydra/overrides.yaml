@@ -1,0 +1,7 @@
+- data=idx
+- data.path=pictures
+- model.hidden=3
+- model.dropout=0.2
+- data.augment=0.5
+- trainer.max_epochs=4
+- ++optimizer._target_=torch.optim.RMSprop

@@ -1,0 +1,7 @@
+- data=csv
+- data.path=table.csv
+- data.group=family
+- trainer.max_epochs=4
+- model.hidden=4
+- data.fold=1
+- name=kept

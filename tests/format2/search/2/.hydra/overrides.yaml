@@ -1,0 +1,10 @@
+- data=csv
+- data.path=table.csv
+- data.group=family
+- trainer.max_epochs=4
+- model.hidden=3
+- search=optuna
+- search.trials=2
+- search.keep=1.0
+- optimizer.lr=0.1
+- data.fold=0
