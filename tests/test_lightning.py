@@ -248,3 +248,19 @@ def test_the_stack_refuses_an_edited_network(train, monkeypatch):
     monkeypatch.setattr(MLP, "forward", lambda self, x: nn.Sequential.forward(self, x.flatten(1)).tanh())
     with pytest.raises(UserError, match="Add engine=plain"):
         train()
+
+
+def test_a_datamodules_class_weights_and_sizes_count_under_a_plain_trainer():
+    x = np.random.default_rng(0).normal(size=400)
+    pd.DataFrame({"x": x, "label": np.arange(400) % 10 == 0}).to_csv("t.csv", index=False)
+    chances = []
+    for weight in (None, "balanced"):
+        data, model = (
+            DataModule("csv", path="t.csv", class_weight=weight),
+            Classifier(LogisticRegression(1, 2), lr=0.1),
+        )
+        Trainer(max_epochs=4).fit(model, data)
+        chances.append(model.predict_step(torch.zeros(1, 1))[0, 1].item())
+    assert chances == pytest.approx([0.1, 0.5], abs=0.08)
+    with pytest.raises(sigmoidlab.UserError, match="has 1 inputs and 2 classes"):
+        Trainer(max_epochs=1).fit(Classifier(LogisticRegression(3, 2)), data)

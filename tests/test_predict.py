@@ -202,7 +202,7 @@ def test_exports_give_the_products_probabilities(run, train, cli, kind):
 
     export_onnx(model, Path("m.onnx"))
     np.testing.assert_allclose(
-        onnxruntime.InferenceSession("m.onnx").run(None, {"inputs": x})[0], expected, atol=2e-5
+        onnxruntime.InferenceSession("m.onnx").run(None, {"inputs": model.encode(x)})[0], expected, atol=2e-5
     )
     if kind != "own module":
         exec(cli("export", run.folder, "--output", "m.pt").stdout, names := {})

@@ -18,13 +18,13 @@ def main(arguments: list[str]) -> None:
         raise UserError(f"{given.output} does not say which format to write. End it in .onnx or .pt.")
     check_outputs(given.overwrite, given.output)
     with importing():
-        from sigmoidlab.inference.export import export_onnx, export_weights, input_dtype
+        from sigmoidlab.inference.export import export_onnx, export_weights
         from sigmoidlab.inference.model import load
 
     model = load(given.run)
     units = "pixels from 0 to 1"
     if model.data["form"] == "table":
-        units = f"the table's own values in {input_dtype(model)}, with categories one-hot and NaN for a gap"
+        units = f"the table's own values in {model.export_dtype}, with categories one-hot and NaN for a gap"
     result = "them rebuilt, as scaled for training" if model.rebuilds else "each class's probability"
     if suffix == ".onnx":
         export_onnx(model, given.output)

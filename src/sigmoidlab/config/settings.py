@@ -311,7 +311,9 @@ def checked(kind: Callable[..., Section], prefix: str, values: Config) -> Sectio
 
 def _group(name: str, values: Any) -> Config:
     if not isinstance(values, dict):
-        raise UserError(f"{name} must be a group of settings, not {values!r}. See --help.")
+        raise UserError(
+            f"{name} must be a group of settings, not {values!r}. Set its keys, as in {name}.KEY="
+        )
     return dict(values)
 
 

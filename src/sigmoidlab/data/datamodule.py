@@ -44,6 +44,7 @@ class DataModule(LightningDataModule):
         )
         self.seed, self.pixels = torch.initial_seed() if seed is None else seed, pixels
         self.dtype = torch.get_default_dtype()
+        self.passes = 0  # outside a Trainer
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -67,13 +68,9 @@ class DataModule(LightningDataModule):
     def batch_size(self) -> int:
         """`auto` gives a small dataset about 32 steps in an epoch, so that ten epochs teach it something."""
         given, samples = self.settings.batch_size, len(self.split.train)
-        return (
-            given
-            if isinstance(given, int)
-            else samples
-            if given == "all"
-            else min(128, max(4, samples // 32))
-        )
+        if isinstance(given, int):
+            return given
+        return samples if given == "all" else min(128, max(4, samples // 32))
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -117,8 +114,8 @@ class DataModule(LightningDataModule):
     def _position(self) -> tuple[int, float]:
         """The epoch, and the share of the run that is done. Overfitting repeats the first epoch."""
         if self.trainer is None:  # in a loop of the user's own
-            self.passes = getattr(self, "passes", -1) + 1
-            return self.passes, 0.0
+            self.passes += 1
+            return self.passes - 1, 0.0
         if self.trainer.overfit_batches:  # type: ignore[attr-defined]
             return 0, 0.0
         return self.trainer.current_epoch, self.trainer.global_step / self.trainer.estimated_stepping_batches

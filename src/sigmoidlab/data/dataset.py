@@ -104,7 +104,10 @@ class Dataset:
         for row, place in zip(rows.tolist(), self.places[rows].tolist(), strict=True):
             places[hash(self.samples[row].tobytes())].add(place)
         values = values.round().astype(np.uint8) if self.is_pictures else values
-        return sum(0 < len(places.get(hash(sample.tobytes()), ())) <= 2 for sample in values)
+        found = [len(places.get(hash(sample.tobytes()), ())) for sample in values]
+        sure = sum(count == 1 for count in found)
+        # Where most are surely copies, those with a recurring pattern are too.
+        return sum(map(bool, found)) if 2 * sure > sum(map(bool, found)) else sure
 
     def scaling(self, fold: int | None = None, folds: int = 1) -> Scaling:
         """Fitted on the training part."""

@@ -75,8 +75,8 @@ def from_path(
         places = encoding.locate(table, model.data, labelled=True, label=label)
         assert places.label is not None
         names, rows, left_out = encoding.read_labels(table, places.label, model.classes)
-        values, notes = encoding.encode(table, model.data, places)
-        inputs.add_rows(values[rows], names)
+        values, notes = encoding.encode(table, model.data, places, rows)
+        inputs.add_rows(values, names)
         inputs.notes += [*table.notes, *left_out, *notes]
     values = inputs.values
     notes = [*inputs.notes, *skipped_note(inputs.skipped), *_trained_on(model, values)]
@@ -94,9 +94,7 @@ def _trained_on(model: TrainedModel, values: np.ndarray) -> list[str]:
             "The training data is gone or has changed, so it is not known whether these samples were in it."
         ]
     seen = dataset.count_among(dataset.split(data.fold, data.folds).train, values)
-    note = (
-        f"Warning: the network was trained on {seen:,} of these {len(values):,} samples, which flatters it."
-    )
+    note = f"Warning: it was trained on {seen:,} of these {len(values):,} samples, or on their equals."
     return [note] if seen else []
 
 

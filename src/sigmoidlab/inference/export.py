@@ -43,11 +43,6 @@ class Normalise(nn.Module):
         return (-nn.functional.softplus(-z)).softmax(1)
 
 
-def input_dtype(model: TrainedModel) -> torch.dtype:
-    """float32 would lose what matters in a large number that varies little, such as a time."""
-    return torch.float64 if np.abs(model.scaling.offset * model.scaling.scale).max() > 1000 else torch.float32
-
-
 def export_weights(model: TrainedModel, path: Path) -> str:
     """Gives the Python code that loads them."""
     if not isinstance(model.network, DenseNetwork):
@@ -78,7 +73,7 @@ def export_onnx(model: TrainedModel, path: Path) -> None:
         if isinstance(model.network, DenseNetwork)
         else _between_ends(model, [nn.Unflatten(1, shape), deepcopy(model.network).float()])
     )
-    example = torch.zeros(2, math.prod(shape), dtype=input_dtype(model))
+    example = torch.zeros(2, math.prod(shape), dtype=getattr(torch, model.export_dtype))
     with warnings.catch_warnings(action="ignore"):
         try:
             program = torch.onnx.export(

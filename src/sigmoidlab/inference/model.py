@@ -73,7 +73,12 @@ class TrainedModel:
     def encode(self, inputs: Any) -> np.ndarray:
         """[samples, features], as an export takes them."""
         values = self.gather(inputs).complete().values
-        return values if self.data["form"] == "table" else values / np.float32(255)
+        return (values if self.data["form"] == "table" else values / 255).astype(self.export_dtype)
+
+    @property
+    def export_dtype(self) -> str:
+        """float32 would lose what matters in a large number that varies little, such as a time."""
+        return "float64" if np.abs(self.scaling.offset * self.scaling.scale).max() > 1000 else "float32"
 
     def gather(self, source: Any, decimal: str | None = None) -> Inputs:
         reads_numbers = self.data["form"] == "digit" and all(len(name) == 1 for name in self.classes)

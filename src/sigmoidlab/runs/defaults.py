@@ -19,9 +19,14 @@ def defaults() -> Config:
     config = yaml.safe_load((HOME / "conf/train.yaml").read_bytes())
     for choice in (choice for choice in config.pop("defaults") if isinstance(choice, dict)):
         ((group, option),) = choice.items()
-        if (file := HOME / "conf" / group / f"{option}.yaml").is_file():
-            config[group] = config.get(group, {}) | yaml.safe_load(file.read_bytes())
+        config[group] = config.get(group, {}) | _option(group, option)
     return dict(flatten(config)) | {"loss": "bce", "recipe": "usual"}  # what `auto` is for the default run
+
+
+@cache
+def _option(group: str, name: str) -> Config:
+    files = {file.stem: file for file in (HOME / "conf" / group).glob("*.yaml")}
+    return yaml.safe_load(files[name].read_bytes()) if name in files else {}
 
 
 def shareable(values: Config) -> Config:
@@ -34,9 +39,11 @@ def shareable(values: Config) -> Config:
 
 
 def differences(config: Config) -> dict[str, Any]:
-    return {
-        key: value for key, value in shareable(dict(flatten(config))).items() if value != defaults().get(key)
-    }
+    usual = dict(defaults())
+    for group in ("model", "optimizer", "schedule"):  # a choice's own defaults come with it
+        own = _option(group, str(config[group].get("name")))
+        usual |= {f"{group}.{key}": value for key, value in own.get(group, own).items() if key != "name"}
+    return {key: value for key, value in shareable(dict(flatten(config))).items() if value != usual.get(key)}
 
 
 def data_title(config: Config) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import yaml
 
 from sigmoidlab.errors import UserError
-from sigmoidlab.runs.defaults import defaults, shareable
+from sigmoidlab.runs.defaults import defaults, differences, shareable
 from sigmoidlab.runs.folder import Results, Run
 from sigmoidlab.runs.scores import monitored, show_metric, val_title
 from sigmoidlab.runs.sweep_folder import Sweep, holds_training, swept_values
@@ -51,7 +51,13 @@ def _folders(root: Path, depth: int) -> Iterator[Path]:
 def _of_run(run: Run, shown: str) -> Entry:
     results = run.results
     given = yaml.load(run.config_file.with_stem("overrides").read_bytes(), yaml.CSafeLoader)
-    changes = _changes(swept_values({"": given or []}))
+    values = swept_values({"": given or []})
+    stored = run.config_file.with_stem("hydra")
+    if b"config_name: train\n" not in stored.read_bytes():  # another config file, so the command says little
+        values = {
+            key.removesuffix(".name"): [str(value)] for key, value in differences(run.read_config()).items()
+        }
+    changes = _changes(values)
     return Entry(shown, results.get("name") or "", changes, results.get("status", "waiting"), _score(results))
 
 

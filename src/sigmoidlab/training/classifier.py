@@ -12,12 +12,14 @@ from torch.optim.lr_scheduler import CyclicLR, LRScheduler, ReduceLROnPlateau
 from torchmetrics import Metric
 
 from sigmoidlab.data.batches import Batch
+from sigmoidlab.data.dataset import Dataset
 from sigmoidlab.errors import UserError
+from sigmoidlab.models.dense import DenseNetwork
 from sigmoidlab.runs.scores import Scores, summary
 from sigmoidlab.training.build import build_network, describe_network, for_lightning, loss_for
 from sigmoidlab.training.metrics import Scorer
 from sigmoidlab.training.schedules import WarmupDecay
-from sigmoidlab.training.tasks import task_of
+from sigmoidlab.training.tasks import CLASSIFICATION, task_of
 
 
 def adamw(parameters: Iterable[Tensor], lr: float = 0.02, fused: bool = True) -> Optimizer:
@@ -69,6 +71,20 @@ class Classifier(LightningModule):
         # Plain values, so that `load_from_checkpoint` needs no arguments and unpickles no code.
         plain = {"loss": self.loss.name, "lr": lr, "class_weight": class_weight, "l2": l2}
         self.save_hyperparameters(plain | describe_network(network))
+
+    def setup(self, stage: str) -> None:
+        """Checks a built-in network against our DataModule, and takes up its `class_weight`."""
+        dataset = getattr(self.trainer.datamodule, "dataset", None)  # type: ignore[attr-defined]
+        if not isinstance(dataset, Dataset):
+            return
+        if (weight := dataset.schema.get("class_weight")) and not self.hparams["class_weight"]:
+            self.hparams["class_weight"], self.loss = weight, self.loss.weighted(weight)
+        if isinstance(self.network, DenseNetwork) and self.task is CLASSIFICATION:
+            inputs, classes = dataset.samples.shape[1], len(dataset.classes)
+            if self.network.sizes[0] != inputs or self.network.outputs < classes:
+                raise UserError(
+                    f"The data has {inputs} inputs and {classes} classes. Give the network those."
+                )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)

@@ -55,7 +55,9 @@ def locate(table: Table, schema: Schema, labelled: bool = False, label: str | in
     return places
 
 
-def encode(table: Table, schema: Schema, places: Places) -> tuple[np.ndarray, list[str]]:
+def encode(
+    table: Table, schema: Schema, places: Places, rows: np.ndarray | slice = slice(None)
+) -> tuple[np.ndarray, list[str]]:
     """[rows, inputs], with NaN for what the scaling is to fill; and notes."""
     columns, count = used({"columns": _columns(schema)}), math.prod(schema["shape"])
     if len(table.lines) * count > MOST_CELLS:
@@ -66,17 +68,19 @@ def encode(table: Table, schema: Schema, places: Places) -> tuple[np.ndarray, li
     gaps, unseen = [], []
     for k, column in zip(places.inputs, columns, strict=True):
         if column["role"] == "number":
-            inputs.append(values := table.numbers(k))
+            inputs.append(values := table.numbers(k)[rows])
             gaps += [f"{table.title(k)} ({n:,})"] if (n := np.count_nonzero(values != values)) else []
         else:
             codes, new = _codes(table, k, column["values"])
+            codes = codes[rows]
             inputs += [
                 np.where(codes < 0, np.nan, codes == n) if new else codes == n
                 for n in range(len(column["values"]))
             ]
             unseen += [f"{word[:20]!r} in {table.title(k)}" for word in new]
-    notes = [f"Gaps take the training part's mean: {listed(gaps)}."] * bool(gaps)
-    notes += [f"Warning: values that training never saw count as gaps: {listed(unseen)}."] * bool(unseen)
+    notes = [f"Gaps take the training part's mean: {listed(gaps)}."] if gaps else []
+    if unseen:
+        notes.append(f"Warning: values that training never saw count as the average: {listed(unseen)}.")
     if len(schema["shape"]) == 1:
         return np.add(np.array(inputs, np.float64).T, 0.0, order="C"), notes  # -0.0 becomes 0.0
     if gaps:

@@ -56,8 +56,7 @@ def _labelled(table: Table, schema: Schema, places: Places, group: int | None) -
     """The rows that have a label."""
     assert places.label is not None
     labels, rows, left_out = read_labels(table, places.label, schema.get("classes", ()))
-    values, filled = encode(table, schema, places)
-    values = values if len(rows) == len(values) else values[rows]
+    values, filled = encode(table, schema, places, rows if left_out else slice(None))
     cells = groups = None
     if len(schema["shape"]) > 1:
         values = values if values.dtype == np.uint8 else values.round().clip(0, 255).astype(np.uint8)

@@ -94,7 +94,7 @@ def read_table(
             return columns[k]
         return parse(usecols=[k], dtype=object)[k].reindex(frame.index).to_numpy()
 
-    notes += layout.notes + ["Commas in numbers are read as decimal marks."] * (mark == ",")
+    notes += layout.notes + (["Commas in numbers are read as decimal marks."] if mark == "," else [])
     return Table(str(path), layout.names, columns, frame.index.to_numpy(), mark, notes, verbatim)
 
 
