@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -48,7 +48,12 @@ class UnreadableError(Exception):
 def open_picture(source: Path | IO[bytes], at_least: int, format_1: bool = False) -> Image.Image:
     """The content decides the format, not the name. A large JPEG is decoded small, to `at_least` a side."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=_FORMATS) as picture:
+        # Given a path, Pillow before 13.1 maps a TIFF into memory, and scrambles one that is turned.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            source.open("rb") if isinstance(source, Path) else nullcontext(source) as file,
+            Image.open(file, formats=_FORMATS) as picture,
+        ):
             if picture.width * picture.height > LARGEST_PICTURE:
                 raise ValueError(f"more than {LARGEST_PICTURE:,} pixels")
             picture.draft(None, (at_least, at_least))
