@@ -112,14 +112,14 @@ def interleaved(contenders, rounds):
 
 
 def compare(title, timings, field):
-    """Each contender's median, and the median and range of its ratio to the first in the same round."""
+    """Each contender's median, its ratio to the first one's, and the range of that ratio within a round."""
     print(f"\n| {title} | Seconds | Times ours | Range |\n|---|---|---|---|")
     reference = [getattr(timing, field) for timing in next(iter(timings.values()))]
     for name, runs in timings.items():
         values = [getattr(timing, field) for timing in runs]
         ratios = [value / base for value, base in zip(values, reference, strict=True)]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"| {name} | {median(values):.3g} | {median(ratios):.2f} | {spread} |")
+        print(f"| {name} | {median(values):.3g} | {median(values) / median(reference):.2f} | {spread} |")
     sys.stdout.flush()
 
 

@@ -82,7 +82,7 @@ def shapes(rounds):
                 for _ in range(rounds)
             ]
         own, *others = np.array(rows).T
-        cells = (f"{median(other):.3g} | {median(other / own):.2f} |" for other in others)
+        cells = (f"{median(other):.3g} | {median(other) / median(own):.2f} |" for other in others)
         print(f"| {name} | {median(own):.3g} |", *cells, flush=True)
 
 
