@@ -22,7 +22,7 @@ from sigmoidlab.stack.trials import Report, Stack
 from sigmoidlab.training.record import Record, Trained
 from sigmoidlab.training.watcher import Watcher
 
-# Between two saves: long enough that writing stays a small share, and no longer than a kill may lose.
+# Between two saves: long enough that writing stays a small share, short enough that a kill loses little.
 _SECONDS_EACH, _MOST_SECONDS = 0.5, 6.0
 _USUAL_PARAMETERS = 120_000
 

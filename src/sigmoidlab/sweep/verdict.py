@@ -38,7 +38,7 @@ class Verdict:
         rivals = [row for row in self.rows[1:] if row.status not in ("pruned", "diverged")]
         return len(self.ties) == 1 and len(self.differences) >= len(rivals) and not self.is_on_training
 
-    @property
+    @cached_property
     def confidence(self) -> float:
         """The best of many leads by luck, so its comparisons share the 5%: Bonferroni's correction."""
         return 1 - 0.05 / max(1, sum(bool(row.finished) for row in self.rows[1:]))
